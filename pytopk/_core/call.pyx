@@ -99,7 +99,7 @@ cpdef Call make_call(View x, k, axis, largest, sorted, nan, Item index_item):
     if index_item.type.size == 4 and n - 1 > INT32_MAX:
         raise ValueError(f"index_dtype=int32 cannot number the {n} items of a row; use int64")
     call.k = k
-    call.ordering = Ordering(parse_flag("largest", largest), parse_nan_last(nan))
+    call.ordering = Ordering(parse_flag("largest", largest), parse_nan_last(nan), False)
     call.sorted = parse_flag("sorted", sorted)
     call.shape = result_shape(x, call.axis, k)
     call.index_item = index_item

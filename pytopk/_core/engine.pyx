@@ -68,6 +68,7 @@ def describe_gpu(int ordinal):
 
 
 cdef int describe(Problem* problem, Call call, View x, View values, View indices) except -1:
+    memset(problem, 0, sizeof(Problem))
     problem.input = <const char*>x.address
     problem.values = <char*>values.address
     problem.indices = <char*>indices.address
@@ -77,7 +78,8 @@ cdef int describe(Problem* problem, Call call, View x, View values, View indices
     problem.index_size = call.index_item.type.size
     problem.k = call.k
     cdef Layout layout = Layout(
-        x.rank, &x.extents[0], &x.byte_strides[0], &values.byte_strides[0], &indices.byte_strides[0]
+        x.rank, &x.extents[0], &x.byte_strides[0], &values.byte_strides[0], &indices.byte_strides[0],
+        NULL, NULL,
     )
     native.set_dimensions(problem[0], layout, call.axis)
     return 0

@@ -21,6 +21,7 @@ cdef extern from "common/problem.h" namespace "pytopk" nogil:
     cdef struct Ordering:
         bint largest
         bint nan_last
+        bint by_magnitude
 
     cdef enum class Fault(uint8_t):
         pass
@@ -45,6 +46,8 @@ cdef extern from "common/layout.h" namespace "pytopk" nogil:
         const int64_t* input_strides
         const int64_t* value_strides
         const int64_t* index_strides
+        const int64_t* length_strides
+        const int64_t* k_strides
 
     void set_dimensions(Problem& problem, const Layout& layout, int axis) except +
 

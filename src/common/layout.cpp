@@ -1,5 +1,6 @@
 #include "common/layout.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
@@ -11,9 +12,9 @@ namespace {
 constexpr int kMaxUnmergedDims = 63;
 
 bool continues(const Dim& inner, const Dim& outer) {
-  return outer.input_stride == inner.input_stride * inner.extent &&
-         outer.value_stride == inner.value_stride * inner.extent &&
-         outer.index_stride == inner.index_stride * inner.extent;
+  auto tiles = [&](std::int64_t Dim::* stride) { return outer.*stride == inner.*stride * inner.extent; };
+  return tiles(&Dim::input_stride) && tiles(&Dim::value_stride) && tiles(&Dim::index_stride) &&
+         tiles(&Dim::length_stride) && tiles(&Dim::k_stride);
 }
 
 // Adds a dimension outside those that the problem has, merged with the last if one stride walks both.
@@ -30,6 +31,10 @@ void append_dim(Problem& problem, const Dim& dim) {
 
 void set_flat_row(Problem& problem, const Layout& layout) {
   problem.axis = {1, problem.type.size, layout.value_strides[0], layout.index_strides[0]};
+  if (std::count(layout.shape, layout.shape + layout.rank, 0) > 0) {
+    problem.axis.extent = 0;
+    return;
+  }
   for (int d = layout.rank - 1; d >= 0; --d) {
     if (layout.shape[d] == 1) continue;
     append_dim(problem, {layout.shape[d], layout.input_strides[d], 0, 0});
@@ -44,7 +49,12 @@ void set_flat_row(Problem& problem, const Layout& layout) {
 
 void set_rows(Problem& problem, const Layout& layout, int axis) {
   auto dim_at = [&](int d) {
-    return Dim{layout.shape[d], layout.input_strides[d], layout.value_strides[d], layout.index_strides[d]};
+    return Dim{layout.shape[d],
+               layout.input_strides[d],
+               layout.value_strides[d],
+               layout.index_strides[d],
+               layout.length_strides ? layout.length_strides[d] : 0,
+               layout.k_strides ? layout.k_strides[d] : 0};
   };
   problem.axis = dim_at(axis);
   if (problem.axis.extent == 1) problem.axis.input_stride = problem.type.size;
@@ -54,7 +64,8 @@ void set_rows(Problem& problem, const Layout& layout, int axis) {
   Dim by_stride[kMaxUnmergedDims];
   int count = 0;
   for (int d = layout.rank - 1; d >= 0; --d) {
-    if (d == axis || layout.shape[d] == 1) continue;
+    // A lone segment still needs the stride to its end.
+    if (d == axis || (layout.shape[d] == 1 && !problem.segmented)) continue;
     int slot = count++;
     for (; slot > 0 && std::abs(by_stride[slot - 1].input_stride) > std::abs(layout.input_strides[d]);
          --slot) {

@@ -1,4 +1,4 @@
-// The description of one top-k call, shared by every device.
+// The description of one call, shared by every device.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,12 @@
 #define PYTOPK_HOST_DEVICE __host__ __device__ __forceinline__
 #else
 #define PYTOPK_HOST_DEVICE inline
+#endif
+
+#ifdef __CUDA_ARCH__
+#define PYTOPK_ROLLED _Pragma("unroll 1")
+#else
+#define PYTOPK_ROLLED
 #endif
 
 namespace pytopk {
@@ -25,6 +31,22 @@ struct ItemType {
 struct Ordering {
   bool largest;
   bool nan_last;  // false: NaN is above +inf
+  bool by_magnitude;
+};
+
+// What a call does with its three arrays. `input` has n items along the axis.
+enum class Operation : std::uint8_t {
+  TopK,     // writes the best k to `values` and `indices`
+  Kth,      // writes only the k-th; their strides along the axis are 0
+  Mark,     // reads the k-th's position, or -1, from `indices`, and writes n bools to `values`
+  Gather,   // reads k positions from `indices`, and writes the integers there, or -1 for -1, to `values`
+  Scatter,  // writes `input`, which is packed: zeros, and the k `values` at those `indices` that are in range
+};
+
+// An integer for each row, of any type and alignment. The address is null if there are none.
+struct RowIntegers {
+  const char* address;
+  ItemType type;
 };
 
 // One dimension. All strides are in bytes and may be negative, zero or unaligned.
@@ -33,6 +55,8 @@ struct Dim {
   std::int64_t input_stride;
   std::int64_t value_stride;
   std::int64_t index_stride;
+  std::int64_t length_stride;
+  std::int64_t k_stride;
 };
 
 // Counted after unit dimensions are dropped and neighbours that tile memory are merged.
@@ -45,13 +69,20 @@ struct Problem {
   const char* input;
   char* values;
   char* indices;
+  Operation operation;
   ItemType type;
+  ItemType integer_type;  // Gather: of `values`. Scatter: of `indices`
   Ordering ordering;
   bool sorted;
+  bool segmented;           // `lengths` holds the offsets of the rows in one flat input
   std::uint8_t index_size;  // bytes: 4 or 8
+  std::uint8_t least_k;     // to which `ks` are clamped. At 0, or in a row with no items, Kth gives padding
   std::int64_t rows;
-  std::int64_t k;
-  Dim axis;  // the extent is n, the items in a row
+  std::int64_t k;         // with `lengths` it may exceed n; with `ks` it is n
+  RowIntegers lengths;    // TopK, Kth, Mark
+  RowIntegers ks;         // Kth
+  std::uint64_t padding;  // the value of a slot that a short row leaves over, in native byte order
+  Dim axis;               // the extent is n, the items in a row
   // Normally `dims` numbers the rows. With axis=None on an array that no single stride walks, there is one
   // row, `dims` numbers its items, and axis.input_stride is unused.
   bool dims_number_items;

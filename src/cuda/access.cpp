@@ -29,7 +29,8 @@ Addressing addressing_of(const Problem& problem) {
   if (axis.input_stride != i64(size) || !plain_outputs || !near_outputs) {
     return {Access::Strided, false, plain_outputs};
   }
-  return {Access::Dense, (row_starts | axis.extent * size) % kVectorBytes == 0, true};
+  return {Access::Dense, !problem.lengths.address && (row_starts | axis.extent * size) % kVectorBytes == 0,
+          true};
 }
 
 }  // namespace pytopk::cuda

@@ -1,4 +1,4 @@
-// The one argument of every kernel, and the kernels' addresses.
+// The one argument of every kernel.
 #pragma once
 
 #include "common/key.h"
@@ -26,17 +26,5 @@ struct FormatId {
 };
 
 using Kernel = void (*)(Call);
-
-// Null where no such kernel is compiled.
-Kernel lanes_kernel(FormatId format, int network_size);
-Kernel warp_kernel(FormatId format);
-Kernel block_kernel(FormatId format);
-Kernel sample_kernel(FormatId format);
-Kernel filter_kernel(FormatId format);
-Kernel sample_columns_kernel(FormatId format);
-Kernel filter_columns_kernel(FormatId format);
-Kernel rank_columns_kernel(FormatId format);
-Kernel runs_kernel(FormatId format);
-Kernel merge_kernel(FormatId format);
 
 }  // namespace pytopk::cuda

@@ -8,8 +8,10 @@
 
 #include "common/problem.h"
 #include "cuda/access.h"
+#include "cuda/bracket.h"
 #include "cuda/geometry.h"
 #include "cuda/sampling.h"
+#include "cuda/transfer.h"
 
 namespace pytopk::cuda {
 
@@ -21,13 +23,16 @@ struct DeviceFacts {
 
 enum class Strategy : std::uint8_t {
   Auto,
-  Lanes,    // short rows, small k: sorting networks in the registers of a few lanes
-  Warp,     // short rows: a threshold from group maxima, in a warp or part of one
-  Block,    // one read by a block or a cluster of blocks, with candidates in shared memory
-  Columns,  // one read with lanes across rows that are neighbours in memory, with candidates in scratch
-  Grid,     // one read by any number of blocks, with candidates in scratch
-  Radix,    // several reads, no sample: Grid's fallback
-  Sort,     // sorts whole rows
+  Lanes,     // short rows, small k: sorting networks in the registers of a few lanes
+  Warp,      // short rows: a threshold from group maxima, in a warp or part of one
+  Block,     // one read by a block or a cluster of blocks, with candidates in shared memory
+  Columns,   // one read with lanes across rows that are neighbours in memory, with candidates in scratch
+  Grid,      // one read by any number of blocks, with candidates in scratch
+  Radix,     // several reads, no sample: Grid's fallback
+  Sort,      // sorts whole rows
+  Bracket,   // the k-th alone, for any k: counts the items above one sampled pivot, and keeps those down to
+             // another
+  Transfer,  // the operations that select nothing: Mark, Gather and Scatter
 };
 
 // How often each fallback ran.
@@ -85,6 +90,8 @@ struct Plan {
   int merge_passes;
   bool trims;  // the results need no order, and the list is cut to k without sorting it
   ScratchLayout scratch;
+  BracketPlan bracket;
+  TransferPlan transfer;
   Fault fault;
   FallbackCounts* counts;
 };

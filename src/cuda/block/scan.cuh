@@ -22,13 +22,53 @@ struct [[gnu::may_alias]] Aliasing {
   Bits bits;
 };
 
+// Finds the items of a warp's chunk from a threshold up, and the ties in the rest of the threshold's own
+// vector; over all parts, that is still a prefix of the row's order.
+template <class F>
+class ChunkSieve {
+  using Position = typename F::Position;
+  static constexpr int kVectors = Sieve<F>::kVectors;
+
+ public:
+  static constexpr int kChunk = kVectors * kWarpSize;
+
+  // For a part of that many `vectors`.
+  PYTOPK_DEVICE ChunkSieve(const Call& call, typename F::Candidate threshold, Position first_position,
+                           int vectors)
+      : ties_pass_(Sieve<F>::at_least(call.keys, F::key_of(threshold))),
+        ties_fail_(Sieve<F>::above(call.keys, F::key_of(threshold))) {
+    const Position last_tie = F::position_of(call, threshold);
+    tied_vectors_ = last_tie < first_position
+                        ? 0
+                        : lesser_of<Position>((last_tie - first_position) / F::kVectorItems + 1, vectors);
+  }
+
+  PYTOPK_DEVICE u32 hits(const Call& call, int chunk, const uint4 (&vectors)[kVectors]) const {
+    u32 hits = Sieve<F>::choose(chunk < tied_vectors_, ties_pass_, ties_fail_).hits(call, vectors);
+    if (chunk < tied_vectors_ && chunk + kChunk > tied_vectors_) {
+      hits &= own_below(chunk, tied_vectors_) | ties_fail_.hits(call, vectors);
+    }
+    return hits;
+  }
+
+  // The bits of the lane's vectors before the part's `end`-th.
+  static PYTOPK_DEVICE u32 own_below(int chunk, int end) {
+    const int count = (end - chunk - lane_index() + kWarpSize - 1) >> highest_bit(kWarpSize);
+    return Sieve<F>::first_vectors(lesser_of(greater_of(count, 0), kVectors));
+  }
+
+ private:
+  Sieve<F> ties_pass_, ties_fail_;
+  int tied_vectors_;
+};
+
 // A part is scanned in tiles, of which each warp takes one chunk. All threads call each method together.
 template <class F>
 class Scanner {
   using Candidate = typename F::Candidate;
   using Position = typename F::Position;
   static constexpr int kVectors = Sieve<F>::kVectors;
-  static constexpr int kChunk = kVectors * kWarpSize;
+  static constexpr int kChunk = ChunkSieve<F>::kChunk;
 
  public:
   Cursor cursor;
@@ -50,27 +90,49 @@ class Scanner {
 
   // Appends the row's head and tail. They get no second turn, so the buffer must be empty.
   PYTOPK_DEVICE void add_edges(Candidate threshold) const {
+    add_edges_if([&](Candidate candidate) { return candidate >= threshold; });
+  }
+
+  // The same, but those from `ceiling` up are only counted, each thread adding to its own `above`.
+  PYTOPK_DEVICE void add_edges(Candidate threshold, Candidate ceiling, u32& above) const {
+    add_edges_if([&](Candidate candidate) {
+      above += candidate >= ceiling;
+      return candidate >= threshold && candidate < ceiling;
+    });
+  }
+
+  // Appends the candidates from `threshold` up, as a ChunkSieve finds them. Ends with a barrier. Returns true
+  // if the buffer filled first: make room, `load` and run again, with the same threshold or a higher one.
+  PYTOPK_DEVICE bool run(Candidate threshold) {
+    return run_thinned(threshold, [](u32 hits, int) { return hits; });
+  }
+
+  // The same with a `ceiling`, which is no lower than the threshold.
+  PYTOPK_DEVICE bool run(Candidate threshold, Candidate ceiling, u32& above) {
+    const ChunkSieve<F> sieve(reader_.call, ceiling, first_position_, vectors_);
+    return run_thinned(threshold, [&](u32 hits, int chunk) {
+      const u32 counted = hits & sieve.hits(reader_.call, chunk, loaded_);
+      above += __popc(counted);
+      return hits ^ counted;
+    });
+  }
+
+ private:
+  template <class Keeps>
+  PYTOPK_DEVICE void add_edges_if(Keeps keeps) const {
     if (!has_edges_) return;
     const Position skipped = threadIdx.x < reader_.head() ? 0 : reader_.vectors() * F::kVectorItems;
     if (threadIdx.x < reader_.length() - skipped) {
       const Candidate candidate = reader_.candidate(skipped + threadIdx.x);
-      Buffer<Candidate>::append(candidate >= threshold, [&](u32) { return candidate; });
+      Buffer<Candidate>::append(keeps(candidate), [&](u32) { return candidate; });
     }
     __syncthreads();
   }
 
-  // Appends the candidates from `threshold` up, and the ties in the rest of the threshold's own vector; over
-  // all parts, that is still a prefix of the row's order. Ends with a barrier. Returns true if the buffer
-  // filled first: make room, `load` and run again, with the same threshold or a higher one.
-  PYTOPK_DEVICE bool run(Candidate threshold) {
+  template <class Thin>
+  PYTOPK_DEVICE bool run_thinned(Candidate threshold, Thin thin) {
     const Call& call = reader_.call;
-    const Sieve<F> ties_pass = Sieve<F>::at_least(call.keys, F::key_of(threshold));
-    const Sieve<F> ties_fail = Sieve<F>::above(call.keys, F::key_of(threshold));
-    const Position last_tie = F::position_of(call, threshold);
-    const int tied_vectors =
-        last_tie < first_position_
-            ? 0
-            : lesser_of<Position>((last_tie - first_position_) / F::kVectorItems + 1, vectors_);
+    const ChunkSieve<F> sieve(call, threshold, first_position_, vectors_);
     // Registers cannot be indexed, so hits are picked from a copy, laid out as in the row.
     uint4* copy = reinterpret_cast<uint4*>(Buffer<Candidate>::work_space()) + warp_ * kChunk + lane_index();
 
@@ -78,16 +140,10 @@ class Scanner {
       const int stop = lesser_of(steps_, cursor.meeting);
       for (; cursor.step < stop; ++cursor.step, cursor.pending = ~0u) {
         const int chunk = chunk_at(cursor.step);
-        auto own_below = [&](int end) {
-          const int count = (end - chunk - lane_index() + kWarpSize - 1) >> highest_bit(kWarpSize);
-          return Sieve<F>::first_vectors(lesser_of(greater_of(count, 0), kVectors));
-        };
-        u32 hits =
-            Sieve<F>::choose(chunk < tied_vectors, ties_pass, ties_fail).hits(call, loaded_) & cursor.pending;
-        if (chunk + kChunk > vectors_) hits &= own_below(vectors_);
-        if (chunk < tied_vectors && chunk + kChunk > tied_vectors) {
-          hits &= own_below(tied_vectors) | ties_fail.hits(call, loaded_);
-        }
+        take_magnitudes<F>(call, loaded_);
+        u32 hits = sieve.hits(call, chunk, loaded_) & cursor.pending;
+        if (chunk + kChunk > vectors_) hits &= sieve.own_below(chunk, vectors_);
+        hits = thin(hits, chunk);
         if (hits != 0) {
 #pragma unroll
           for (int v = 0; v < kVectors; ++v) copy[v * kWarpSize] = loaded_[v];
@@ -107,7 +163,6 @@ class Scanner {
     }
   }
 
- private:
   // In vectors from the part's start. Past the last step, it is past the part's end.
   PYTOPK_DEVICE int chunk_at(int step) const {
     const int tile = reversal_ && step < steps_ ? __brev(step) >> reversal_ : step;

@@ -29,6 +29,7 @@ PYTOPK_DEVICE Sample<typename F::Candidate> sample_vectors(const RowReader<F>& r
   for (int v = 0; v < kVectors; ++v)
     vectors[v] = reader.template vector_at<false>(position, v * F::kVectorItems);
   typename F::Word best[1];
+  take_magnitudes<F>(call, vectors);
   find_best_keys<F, kVectors>(call, vectors, best);
   // At the run's last position, the best key is no better than the item that has it.
   return {F::pack(call, best[0], position + kItems - 1),

@@ -28,8 +28,6 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_block(const __grid_c
   finish<F, F::kCommon>(call, cluster, count);
 }
 
-}  // namespace
-
 Kernel block_kernel(FormatId format) {
   return for_format(format, [](auto chosen) -> Kernel {
     if constexpr (decltype(chosen)::kHuge) {
@@ -39,5 +37,16 @@ Kernel block_kernel(FormatId format) {
     }
   });
 }
+
+void enqueue(Launcher& launcher) {
+  const Plan& plan = launcher.plan;
+  launcher.enqueue_rows(block_kernel(launcher.format()), plan.split, plan.threads, plan.split);
+}
+
+std::vector<Kernel> list(FormatId format) { return {block_kernel(format)}; }
+
+}  // namespace
+
+KernelSet block_kernels() { return {enqueue, list}; }
 
 }  // namespace pytopk::cuda

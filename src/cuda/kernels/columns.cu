@@ -71,6 +71,7 @@ __global__ void __launch_bounds__(kColumnThreads) filter_columns(const __grid_co
   const Sieve<F> ties_fail = Sieve<F>::above(call.keys, F::key_of(threshold));
   for (; first < length; first += stride) {
     const bool may_tie = u32(first) <= F::position_of(call, threshold);
+    take_magnitudes<F>(call, vectors);
     u32 hits = Sieve<F>::choose(may_tie, ties_pass, ties_fail).hits(call, vectors);
     if (first + stride < length)
       reader.template load_spread<true>(vectors, first + stride, kColumnInterleave);
@@ -111,29 +112,38 @@ __global__ void __launch_bounds__(kMaxThreads, 1) rank_columns(const __grid_cons
   finish<F, true>(call, alone, count);
 }
 
-template <class Choose>
-Kernel for_column_format(FormatId format, Choose choose) {
-  return for_format(format, [&](auto chosen) -> Kernel {
-    if constexpr (decltype(chosen)::kDense || decltype(chosen)::kHuge) {
-      return nullptr;
-    } else {
-      return choose(typename decltype(chosen)::Aligned{});
-    }
-  });
+Kernel sample_columns_kernel(FormatId format) {
+  return for_aligned_format<false>(format,
+                                   [](auto chosen) -> Kernel { return sample_columns<decltype(chosen)>; });
+}
+
+Kernel filter_columns_kernel(FormatId format) {
+  return for_aligned_format<false>(format,
+                                   [](auto chosen) -> Kernel { return filter_columns<decltype(chosen)>; });
+}
+
+Kernel rank_columns_kernel(FormatId format) {
+  return for_aligned_format<false>(format,
+                                   [](auto chosen) -> Kernel { return rank_columns<decltype(chosen)>; });
+}
+
+void enqueue(Launcher& launcher) {
+  const Plan& plan = launcher.plan;
+  const u32 rows = launcher.call.batch_rows;
+  const FormatId format{launcher.format().item_size, false, false};
+  launcher.enqueue(sample_columns_kernel(format), divide_up(rows, plan.sampled_rows),
+                   kColumnGroups * kWarpSize, kColumnGroups * kColumnSampleStride * plan.candidate_bytes);
+  const i64 threads = divide_up(rows, plan.neighbours) * plan.neighbours * plan.slices;
+  launcher.enqueue(filter_columns_kernel(format), divide_up(threads, kColumnThreads), kColumnThreads, 0);
+  launcher.enqueue_rows(rank_columns_kernel(format), 1, plan.threads);
+}
+
+std::vector<Kernel> list(FormatId format) {
+  return {sample_columns_kernel(format), filter_columns_kernel(format), rank_columns_kernel(format)};
 }
 
 }  // namespace
 
-Kernel sample_columns_kernel(FormatId format) {
-  return for_column_format(format, [](auto chosen) -> Kernel { return sample_columns<decltype(chosen)>; });
-}
-
-Kernel filter_columns_kernel(FormatId format) {
-  return for_column_format(format, [](auto chosen) -> Kernel { return filter_columns<decltype(chosen)>; });
-}
-
-Kernel rank_columns_kernel(FormatId format) {
-  return for_column_format(format, [](auto chosen) -> Kernel { return rank_columns<decltype(chosen)>; });
-}
+KernelSet columns_kernels() { return {enqueue, list}; }
 
 }  // namespace pytopk::cuda

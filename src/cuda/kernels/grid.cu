@@ -55,8 +55,6 @@ __global__ void __launch_bounds__(kMaxThreads, 1) filter_rows(const __grid_const
   collect(call, scanner, threshold_from(call.plan, sample), scratch.list(), &scratch.state().found);
 }
 
-}  // namespace
-
 Kernel sample_kernel(FormatId format) {
   return for_format(format, [](auto chosen) -> Kernel { return sample_rows<decltype(chosen)>; });
 }
@@ -64,5 +62,22 @@ Kernel sample_kernel(FormatId format) {
 Kernel filter_kernel(FormatId format) {
   return for_format(format, [](auto chosen) -> Kernel { return filter_rows<decltype(chosen)>; });
 }
+
+void enqueue(Launcher& launcher) {
+  const Plan& plan = launcher.plan;
+  Call& call = launcher.call;
+  call.blocks_per_row =
+      plan.sample_teams == 0 ? 1 : plan.sampling.groups * plan.sampling.runs_per_group / kSampleThreads;
+  launcher.enqueue(sample_kernel(launcher.format()), i64(call.batch_rows) * call.blocks_per_row,
+                   kSampleThreads, 0);
+  launcher.enqueue_rows(filter_kernel(launcher.format()), plan.split, plan.threads);
+  sort_kernels().enqueue(launcher);
+}
+
+std::vector<Kernel> list(FormatId format) { return {sample_kernel(format), filter_kernel(format)}; }
+
+}  // namespace
+
+KernelSet grid_kernels() { return {enqueue, list}; }
 
 }  // namespace pytopk::cuda

@@ -64,6 +64,7 @@ class NetworkSelect {
     for (int first = 0; first < count; first += kBatch * width_) {
       typename F::Word keys[kBatch];
       Candidate batch[kBatch];
+      take_magnitudes<F>(call_, vectors);
       find_best_keys<F, 1>(call_, vectors, keys);
       if (first + kBatch * width_ < count) load_batch(first + kBatch * width_);
 #pragma unroll
@@ -96,6 +97,7 @@ class NetworkSelect {
 #pragma unroll
         for (int v = 0; v < kVectors; ++v) vectors[v] = reader_.padded_vector_at(positions[v]);
       }
+      take_magnitudes<F>(call_, vectors);
       make_sortable<F>(call_, vectors);
 #pragma unroll
       for (int start = 0; start < kVectors * kItems; start += kSize) {
@@ -161,10 +163,24 @@ Kernel kernel_of_size(int network_size) {
   return kSize == 1 ? nullptr : kernel_of_size<F, kSize <= 4 ? 1 : kSize / 2>(network_size);
 }
 
+Kernel lanes_kernel(FormatId format, int network_size) {
+  return for_aligned_format<true>(
+      format, [&](auto chosen) { return kernel_of_size<decltype(chosen)>(network_size); });
+}
+
+void enqueue(Launcher& launcher) {
+  const Plan& plan = launcher.plan;
+  launcher.enqueue_teams(lanes_kernel(launcher.team_format(), plan.network_size),
+                         lanes_list_stride(plan.network_size) * plan.candidate_bytes);
+}
+
+std::vector<Kernel> list(FormatId format) {
+  return {lanes_kernel(format, 1), lanes_kernel(format, 4), lanes_kernel(format, 8),
+          lanes_kernel(format, 16)};
+}
+
 }  // namespace
 
-Kernel lanes_kernel(FormatId format, int network_size) {
-  return for_team_format(format, [&](auto chosen) { return kernel_of_size<decltype(chosen)>(network_size); });
-}
+KernelSet lanes_kernels() { return {enqueue, list}; }
 
 }  // namespace pytopk::cuda

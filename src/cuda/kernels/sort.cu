@@ -170,8 +170,6 @@ __global__ void __launch_bounds__(kMergeThreads) merge_runs(const __grid_constan
   }
 }
 
-}  // namespace
-
 Kernel runs_kernel(FormatId format) {
   return for_format(format, [](auto chosen) -> Kernel { return sort_runs<decltype(chosen)>; });
 }
@@ -179,5 +177,27 @@ Kernel runs_kernel(FormatId format) {
 Kernel merge_kernel(FormatId format) {
   return for_format(format, [](auto chosen) -> Kernel { return merge_runs<decltype(chosen)>; });
 }
+
+void enqueue(Launcher& launcher) {
+  const Plan& plan = launcher.plan;
+  Call& call = launcher.call;
+  // No candidates found reads as a failed sample, which starts the radix select.
+  if (plan.strategy == Strategy::Radix) launcher.zero(call.scratch, call.batch_rows * sizeof(RowState));
+  launcher.enqueue_rows(runs_kernel(launcher.format()), plan.run_blocks, plan.run_threads);
+  for (call.pass = 0; call.pass < plan.merge_passes; ++call.pass) {
+    const i64 merged_span = 2 * plan.run_span << call.pass;
+    const i64 tiles =
+        divide_up(std::min(merged_span, call.problem.k), merge_tile_length(plan.candidate_bytes));
+    call.blocks_per_row = divide_up(plan.list_capacity, merged_span) * tiles;
+    launcher.enqueue(merge_kernel(launcher.format()), i64(call.batch_rows) * call.blocks_per_row,
+                     kMergeThreads, kSharedHeaderBytes + kMergeThreads * kMergeBytesPerThread);
+  }
+}
+
+std::vector<Kernel> list(FormatId format) { return {runs_kernel(format), merge_kernel(format)}; }
+
+}  // namespace
+
+KernelSet sort_kernels() { return {enqueue, list}; }
 
 }  // namespace pytopk::cuda

@@ -33,6 +33,12 @@ struct Chunk {
   }
 
   PYTOPK_DEVICE void load() {
+    load_items();
+#pragma unroll
+    for (auto& half : halves) take_magnitudes<F>(reader.call, half);
+  }
+
+  PYTOPK_DEVICE void load_items() {
     const int first = position(0), rest = reader.length() - start;
     if (F::kDense && rest >= span()) {
       reader.template load_spread<false>(halves[0], first, team.width);
@@ -166,10 +172,21 @@ __global__ void __launch_bounds__(kTeamBlockThreads, 8) select_in_warp(const __g
   });
 }
 
+Kernel warp_kernel(FormatId format) {
+  return for_aligned_format<true>(format,
+                                  [](auto chosen) -> Kernel { return select_in_warp<decltype(chosen)>; });
+}
+
+void enqueue(Launcher& launcher) {
+  const Plan& plan = launcher.plan;
+  launcher.enqueue_teams(warp_kernel(launcher.team_format()),
+                         plan.split * plan.network_size * shortlist_slot_bytes(plan.candidate_bytes));
+}
+
+std::vector<Kernel> list(FormatId format) { return {warp_kernel(format)}; }
+
 }  // namespace
 
-Kernel warp_kernel(FormatId format) {
-  return for_team_format(format, [](auto chosen) -> Kernel { return select_in_warp<decltype(chosen)>; });
-}
+KernelSet warp_kernels() { return {enqueue, list}; }
 
 }  // namespace pytopk::cuda

@@ -56,6 +56,23 @@ bool starves(const Task& task, const Plan& block) {
 }
 
 Plan choose(const Task& task) {
+  return task.problem.operation == Operation::Kth ? choose_for_kth(task) : choose_for_topk(task);
+}
+
+struct StrategyEntry {
+  const char* name;
+  Plan (*make)(const Task&);
+};
+
+// In the order of Strategy.
+constexpr StrategyEntry kStrategies[] = {
+    {"auto", choose},          {"lanes", plan_lanes},      {"warp", plan_warp},   {"block", plan_block},
+    {"columns", plan_columns}, {"grid", plan_grid},        {"radix", plan_radix}, {"sort", plan_sort},
+    {"bracket", plan_bracket}, {"transfer", plan_transfer}};
+
+}  // namespace
+
+Plan choose_for_topk(const Task& task) {
   Plan plan{};
   auto takes = [&](Plan (*make)(const Task&)) { return (plan = make(task)).strategy != Strategy::Auto; };
   if (suits_lanes(task) && takes(plan_lanes)) return plan;
@@ -66,20 +83,9 @@ Plan choose(const Task& task) {
   return plan_grid(task);
 }
 
-struct StrategyEntry {
-  const char* name;
-  Plan (*make)(const Task&);
-};
-
-// In the order of Strategy.
-constexpr StrategyEntry kStrategies[] = {
-    {"auto", choose},          {"lanes", plan_lanes}, {"warp", plan_warp},   {"block", plan_block},
-    {"columns", plan_columns}, {"grid", plan_grid},   {"radix", plan_radix}, {"sort", plan_sort}};
-
-}  // namespace
-
 Plan make_plan(const Problem& problem, const DeviceFacts& device, const Overrides& overrides) {
   const Task task{problem, device, overrides};
+  if (problem.operation > Operation::Kth) return plan_transfer(task);
   if (overrides.threads > task.max_threads) return {};
   return kStrategies[int(overrides.strategy)].make(task);
 }

@@ -99,5 +99,11 @@ Plan plan_columns(const Task& task);
 Plan plan_grid(const Task& task);
 Plan plan_radix(const Task& task);
 Plan plan_sort(const Task& task);
+Plan plan_bracket(const Task& task);
+Plan plan_transfer(const Task& task);
+
+// The best plan for rows of one length and one k. It serves Kth too, unless it has merge passes or trims.
+Plan choose_for_topk(const Task& task);
+Plan choose_for_kth(const Task& task);
 
 }  // namespace pytopk::cuda

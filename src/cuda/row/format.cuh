@@ -4,7 +4,7 @@
 
 #include <type_traits>
 
-#include "cuda/call.h"
+#include "cuda/launcher.h"
 #include "cuda/warp/collectives.cuh"
 
 namespace pytopk::cuda {
@@ -82,6 +82,18 @@ Kernel for_format(FormatId id, Choose choose) {
   };
   if (id.item_size <= 2) return id.item_size == 1 ? for_bits(u8{}) : for_bits(u16{});
   return id.item_size == 4 ? for_bits(u32{}) : for_bits(u64{});
+}
+
+// The same for a kernel that takes no huge or unaligned rows, and dense ones only if kTakesDense. Else null.
+template <bool kTakesDense, class Choose>
+Kernel for_aligned_format(FormatId id, Choose choose) {
+  return for_format(id, [&](auto format) -> Kernel {
+    if constexpr (decltype(format)::kHuge || (decltype(format)::kDense && !kTakesDense)) {
+      return nullptr;
+    } else {
+      return choose(typename decltype(format)::Aligned{});
+    }
+  });
 }
 
 }  // namespace pytopk::cuda

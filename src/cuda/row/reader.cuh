@@ -20,10 +20,14 @@ __device__ __noinline__ Bits load_general(const Problem& problem, const char* it
   return bits;
 }
 
-PYTOPK_DEVICE Row locate_in_batch(const Call& call, u32 row) {
+PYTOPK_DEVICE Offsets offsets_in_batch(const Call& call, u32 row) {
   // With one dimension, the host has moved the problem's addresses to the batch's first row.
-  if (call.problem.rank > 1) return locate_row(call.problem, call.first_row + row);
-  return row_at(call.problem, offsets_along(call.problem.dims[0], row));
+  if (call.problem.rank > 1) return cell_offsets(call.problem, call.first_row + row);
+  return offsets_along(call.problem.dims[0], row);
+}
+
+PYTOPK_DEVICE Row locate_in_batch(const Call& call, u32 row) {
+  return row_at(call.problem, offsets_in_batch(call, row));
 }
 
 // A row is a head of items before the first aligned address, whole vectors, and a tail.

@@ -95,6 +95,12 @@ struct UnsignedArithmetic {
   static PYTOPK_DEVICE u32 sortable(u32 word, u32 flip) { return word ^ flip; }
 };
 
+template <int kCount, class Transform>
+PYTOPK_DEVICE void transform_words(uint4 (&vectors)[kCount], Transform transform) {
+#pragma unroll
+  for (uint4& v : vectors) v = {transform(v.x), transform(v.y), transform(v.z), transform(v.w)};
+}
+
 // Items of up to 32 bits are compared packed. 64-bit ones leave time to build each key.
 template <class F>
 struct Packing {
@@ -105,6 +111,7 @@ struct Packing {
 
   // What to xor into packed items so that the greater one wins in their arithmetic.
   static PYTOPK_DEVICE u32 orientation(const KeyRule& keys) {
+    if (keys.by_magnitude() && !keys.is_float()) return int(keys.flip<u32>()) >> 31;
     return repeat(keys.flip<u32>() ^ (keys.is_float() ? kSign : 0));
   }
 
@@ -120,6 +127,25 @@ struct Packing {
     work(UnsignedArithmetic<F::kItemBits>{});
   }
 };
+
+// Where the order is by magnitude, packed items must go through this before they are compared. Their keys
+// stay the same.
+template <class F, int kCount>
+PYTOPK_DEVICE void take_magnitudes(const Call& call, uint4 (&vectors)[kCount]) {
+  if constexpr (Packing<F>::kPacked) {
+    if (!call.keys.by_magnitude()) return;
+    if (F::kItemBits > 8 && call.keys.is_float()) {
+      return transform_words(vectors,
+                             [](u32 word) { return word & ~(kLowBits<F::kItemBits> << (F::kItemBits - 1)); });
+    }
+    transform_words(vectors, [](u32 word) -> u32 {
+      return F::kItemBits == 8    ? __vabs4(word)
+             : F::kItemBits == 16 ? __vabs2(word)
+             : int(word) < 0      ? 0 - word
+                                  : word;
+    });
+  }
+}
 
 // The greatest key in each run of kRun vectors.
 template <class F, int kRun, int kCount>
@@ -224,14 +250,10 @@ PYTOPK_DEVICE void make_sortable(const Call& call, uint4 (&vectors)[kCount]) {
     // Arithmetic turns -0 to +0 and any NaN to the greatest one. Where NaN loses, order the negated items.
     const bool mirrors = call.keys.is_float() && !call.keys.nan_wins();
     const u32 flip = P::orientation(call.keys) ^ (mirrors ? P::repeat(P::kSign) : 0);
-    auto convert = [&](auto convert_word) {
-#pragma unroll
-      for (uint4& v : vectors)
-        v = {convert_word(v.x), convert_word(v.y), convert_word(v.z), convert_word(v.w)};
-    };
     P::with_arithmetic(call, [&](auto arithmetic) {
-      if (mirrors) return convert([&](u32 word) { return ~arithmetic.sortable(word, flip); });
-      convert([&](u32 word) { return arithmetic.sortable(word, flip); });
+      if (mirrors)
+        return transform_words(vectors, [&](u32 word) { return ~arithmetic.sortable(word, flip); });
+      transform_words(vectors, [&](u32 word) { return arithmetic.sortable(word, flip); });
     });
   } else {
 #pragma unroll
@@ -253,7 +275,10 @@ class Sieve {
 
   static PYTOPK_DEVICE Sieve at_least(const KeyRule& keys, Word key) {
     if constexpr (P::kPacked) {
-      if (!keys.is_float()) return {P::repeat(key), 0};
+      if (!keys.is_float()) {
+        key = greater_of(key, keys.least_key<u32>());
+        return {P::repeat(key - (P::orientation(keys) == 0 ? keys.least_key<u32>() : 0)), 0};
+      }
       // A float comparison fails NaN. Where NaN wins, test the negated items for losing instead.
       key = greater_of(key, keys.least_key<u32>());
       if (keys.nan_wins()) key = keys.step<u32>() - key;

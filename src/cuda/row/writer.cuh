@@ -5,11 +5,6 @@
 
 namespace pytopk::cuda {
 
-PYTOPK_DEVICE void store_bytes(char* address, u64 bits, int size, bool byte_swapped) {
-#pragma unroll 1
-  for (int i = 0; i < size; ++i) address[byte_swapped ? size - 1 - i : i] = char(bits >> 8 * i);
-}
-
 template <class F>
 class RowWriter {
   using Stride = std::conditional_t<F::kDense, int, i64>;

@@ -36,16 +36,4 @@ struct Team {
   }
 };
 
-// Calls `choose` with the Format of a kernel in which dense rows are whole vectors, and none is huge.
-template <class Choose>
-Kernel for_team_format(FormatId id, Choose choose) {
-  return for_format(id, [&](auto format) -> Kernel {
-    if constexpr (decltype(format)::kHuge) {
-      return nullptr;
-    } else {
-      return choose(typename decltype(format)::Aligned{});
-    }
-  });
-}
-
 }  // namespace pytopk::cuda
