@@ -61,6 +61,7 @@ inline constexpr int kColumnThreads = 256;
 inline constexpr int kColumnGroups = kWarpSize;
 inline constexpr int kColumnSampleStride = kWarpSize + 1;  // odd, for a transpose free of bank conflicts
 
+inline constexpr int kBinningThreads = 256;
 inline constexpr int kSampleThreads = 128;
 inline constexpr int kMergeThreads = 256;
 inline constexpr int kMergeBytesPerThread = 96;

@@ -10,9 +10,9 @@ namespace pytopk::cuda {
 namespace {
 
 // In the order of Strategy. Radix starts at Grid's last step.
-constexpr KernelSet (*kKernelSets[])() = {nullptr,         lanes_kernels,   warp_kernels, block_kernels,
-                                          columns_kernels, grid_kernels,    sort_kernels, sort_kernels,
-                                          bracket_kernels, transfer_kernels};
+constexpr KernelSet (*kKernelSets[])() = {nullptr,         lanes_kernels,    warp_kernels,  block_kernels,
+                                          columns_kernels, grid_kernels,     sort_kernels,  sort_kernels,
+                                          bracket_kernels, transfer_kernels, ragged_kernels};
 
 // Spares the kernels the offset of a batch's first row.
 void start_at_row(Problem& moved, const Problem& problem, i64 number) {
@@ -40,6 +40,13 @@ void Launcher::enqueue(Kernel kernel, i64 blocks, int threads, int shared_bytes,
   }
   void* arguments[] = {&call};
   error_ = cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), arguments);
+}
+
+void Launcher::enqueue_plan(Call& other) {
+  if (error_) return;
+  Launcher launcher(other, stream_);
+  kKernelSets[int(other.plan.strategy)]().enqueue(launcher);
+  error_ = launcher.error_;
 }
 
 void Launcher::zero(void* address, std::size_t bytes) {
@@ -88,7 +95,7 @@ int launch(const Problem& problem, const Plan& plan, void* scratch, void* stream
     call.batch_rows = std::min(plan.batch_rows, problem.rows - call.first_row);
     if (problem.rank == 1) start_at_row(call.problem, problem, call.first_row);
     Launcher launcher(call, stream);
-    kKernelSets[int(plan.strategy)]().enqueue(launcher);
+    launcher.enqueue_plan(call);
     if (launcher.error()) return launcher.error();
   }
   return cudaSuccess;

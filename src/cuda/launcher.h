@@ -23,6 +23,8 @@ class Launcher {
   int error() const { return error_; }
 
   void enqueue(Kernel kernel, i64 blocks, int threads, int shared_bytes, int cluster_blocks = 1);
+  // Enqueues all of another call's plan.
+  void enqueue_plan(Call& other);
   void zero(void* address, std::size_t bytes);
 
   // For the kernels that have a buffer of candidates.
@@ -59,5 +61,6 @@ KernelSet grid_kernels();
 KernelSet sort_kernels();
 KernelSet bracket_kernels();
 KernelSet transfer_kernels();
+KernelSet ragged_kernels();
 
 }  // namespace pytopk::cuda

@@ -8,6 +8,7 @@
 
 #include "common/problem.h"
 #include "cuda/access.h"
+#include "cuda/bins.h"
 #include "cuda/bracket.h"
 #include "cuda/geometry.h"
 #include "cuda/sampling.h"
@@ -33,6 +34,14 @@ enum class Strategy : std::uint8_t {
   Bracket,   // the k-th alone, for any k: counts the items above one sampled pivot, and keeps those down to
              // another
   Transfer,  // the operations that select nothing: Mark, Gather and Scatter
+  Ragged,    // rows of very unequal lengths: sorts them by length, for Lanes or Warp and for Block
+};
+
+// Where a kernel learns a row's place and length.
+enum class RowSource : std::uint8_t {
+  Strides,
+  Lengths,  // the problem's lengths or offsets
+  Table,    // PlacedRows at the start of the scratch
 };
 
 // How often each fallback ran.
@@ -68,30 +77,37 @@ struct Plan {
   std::size_t scratch_bytes;
 
   Addressing addressing;
-  bool huge;  // positions need 64 bits
+  RowSource row_source;
+  i64 longest_row;  // RowSource::Lengths: longer ones are left to other kernels
+  bool huge;        // positions need 64 bits
   int candidate_bytes;
   bool chained;             // each kernel may start while the one before it drains
   int spare_position_bits;  // of the 32 or 64 that hold a position, those that n does not need
+  bool orders_all;          // false if only the k-th needs its place
+  int first_written_rank;   // k - 1 where a top-k strategy serves Kth
   i64 batch_rows;           // rows that share a launch and the scratch
   int network_size;         // Lanes: k, rounded up to a compiled size. Warp: slots of the shortlist a lane
   int direct_vectors;       // Lanes: longer rows are first narrowed to their best k vectors
   int writing_lanes;        // Lanes: that write a row together
   int passing_groups;       // Warp: the search for a threshold may end once no more groups reach it
   Sampling sampling;        // Block, Columns, Grid
-  i64 part_vectors;         // the share of a row that one block scans
+  i64 part_vectors;         // the share of a row that one block scans; of a ragged row, the least
   int sample_teams;         // Grid: teams that share the groups' runs; 0 if each block samples for itself
   u32 neighbours;           // Columns: rows that lie side by side
   int sampled_rows;         // Columns: that share a block of the sample kernel
   u32 slices;               // Columns: threads a row
   i64 list_capacity;        // candidates a row in scratch
+  i64 whole_length;         // rows up to this length are sorted whole, with no list
   i64 run_span;             // candidates that one block turns into a sorted run
   int run_threads;
   int run_blocks;  // a row: one a run, or more to share the radix select
   int merge_passes;
   bool trims;  // the results need no order, and the list is cut to k without sorting it
   ScratchLayout scratch;
+  Binning binning;
   BracketPlan bracket;
   TransferPlan transfer;
+  DeviceFacts device;  // Ragged: to plan its tiers
   Fault fault;
   FallbackCounts* counts;
 };

@@ -10,12 +10,13 @@
 
 namespace pytopk::cuda {
 
-// For `count` candidates, at least k, in the first block's buffer.
+// For `count` candidates, at least k or all of the row, in the first block's buffer.
 template <class F, bool kSnug>
 PYTOPK_DEVICE void finish(const Call& call, const Cluster<typename F::Candidate>& cluster, int count) {
   cluster.release();
   if (part_index(call) == 0) {
-    emit_best<typename F::Candidate, kSnug>(count, call.problem.k, call.problem.sorted,
+    emit_best<typename F::Candidate, kSnug>(count, lesser_of<i64>(count, call.problem.k),
+                                            call.plan.orders_all,
                                             [&] { return RowWriter<F>(call, row_index(call)); });
   }
   cluster.await_release();
@@ -28,8 +29,9 @@ __device__ __noinline__ void recover(const Call& call, Cluster<typename F::Candi
                                      bool full, int count) {
   using Candidates = Buffer<typename F::Candidate>;
   const int part = part_index(call);
+  const RowReader<F> reader(call, row_index(call));
   bool is_rescan = false;
-  while (full || count < call.problem.k) {
+  while (full || count < reader.winners()) {
     typename F::Candidate threshold = 0;
     if (full) {
       threshold = Candidates::tighten(call);
@@ -42,7 +44,6 @@ __device__ __noinline__ void recover(const Call& call, Cluster<typename F::Candi
       cluster.await_release();
       Candidates::resize(0);
     }
-    const RowReader<F> reader(call, row_index(call));
     Scanner<F> scanner(reader, part, cursor, is_rescan);
     scanner.load();
     if (!full) scanner.add_edges(threshold);

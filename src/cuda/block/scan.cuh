@@ -76,7 +76,7 @@ class Scanner {
   // `scattered` visits the tiles in bit-reversed order, so that rising data cannot keep filling the buffer.
   PYTOPK_DEVICE Scanner(const RowReader<F>& reader, int part, Cursor cursor = {}, bool scattered = false)
       : cursor(cursor), reader_(reader), has_edges_(part == 0 && !reader.call.plan.addressing.whole_vectors) {
-    const Position share = reader.call.plan.part_vectors;
+    const Position share = reader.part_vectors();
     const Position first = lesser_of<Position>(part * share, reader.vectors());
     first_position_ = reader.head() + first * F::kVectorItems;
     vectors_ = lesser_of<Position>(share, reader.vectors() - first);

@@ -18,6 +18,19 @@ struct alignas(16) Sample {
   }
 };
 
+template <int kVectorItems>
+__device__ __noinline__ Sampling shrunk_sampling(const Call& call, i64 length) {
+  Sampling sampling = call.plan.sampling;
+  sampling.shrink_to(length, call.problem.k, kVectorItems);
+  return sampling;
+}
+
+template <class F>
+PYTOPK_DEVICE Sampling sampling_of(const RowReader<F>& reader) {
+  const Call& call = reader.call;
+  return is_ragged(call) ? shrunk_sampling<F::kVectorItems>(call, reader.length()) : call.plan.sampling;
+}
+
 template <class F, int kVectors>
 PYTOPK_DEVICE Sample<typename F::Candidate> sample_vectors(const RowReader<F>& reader,
                                                            typename F::Position run) {
@@ -37,8 +50,8 @@ PYTOPK_DEVICE Sample<typename F::Candidate> sample_vectors(const RowReader<F>& r
 }
 
 template <class F>
-PYTOPK_DEVICE Sample<typename F::Candidate> sample_run(const RowReader<F>& reader, u32 number) {
-  const Sampling& sampling = reader.call.plan.sampling;
+PYTOPK_DEVICE Sample<typename F::Candidate> sample_run(const RowReader<F>& reader, const Sampling& sampling,
+                                                       u32 number) {
   const auto run = sampling.draw<typename F::Position>(number);
   if (sampling.run_vectors == 0) return {reader.candidate(run), 0};
   if (sampling.run_vectors == 1) return sample_vectors<F, 1>(reader, run);
@@ -93,8 +106,7 @@ PYTOPK_DEVICE Candidate find_cut(Candidate own, int groups, int rank) {
 
 // Also empties the buffer, and ends with a barrier.
 template <class Candidate>
-PYTOPK_DEVICE Candidate threshold_from(const Plan& plan, Sample<Candidate> sample) {
-  const Sampling& sampling = plan.sampling;
+PYTOPK_DEVICE Candidate threshold_from(const Plan& plan, const Sampling& sampling, Sample<Candidate> sample) {
   if (threadIdx.x == 0) shared_header().claimed = 0;
   Candidate threshold = sampling.groups == 0 ? 0 : find_cut(sample.best, sampling.groups, sampling.rank);
   const int firsts = __syncthreads_count(sample.best_first > threshold);

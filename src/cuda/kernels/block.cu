@@ -7,21 +7,30 @@ namespace {
 
 template <class F>
 __global__ void __launch_bounds__(kMaxThreads, 1) select_in_block(const __grid_constant__ Call call) {
-  const RowReader<F> reader(call, row_index(call));
+  const PlacedRow row = locate_in_batch(call, row_index(call));
+  if (is_ragged(call)) {
+    if (!row.values) return;
+    if (row.length < call.problem.k)
+      pad_with_blocks<F>(call, row_index(call), part_index(call), call.plan.split);
+    if (row.length == 0) return;
+  }
+  const RowReader<F> reader(call, row);
+  const Sampling sampling = sampling_of(reader);
+  const int winners = reader.winners();
   Scanner<F> scanner(reader, part_index(call));
   await_earlier_kernels();
 
   // Each block of a cluster takes the same sample, which is quicker than sharing one.
   Sample<typename F::Candidate> sample{};
-  if (int(threadIdx.x) < call.plan.sampling.groups) sample = sample_run(reader, threadIdx.x);
+  if (int(threadIdx.x) < sampling.groups) sample = sample_run(reader, sampling, threadIdx.x);
   scanner.load();
-  const auto threshold = threshold_from(call.plan, sample);
+  const auto threshold = threshold_from(call.plan, sampling, sample);
   scanner.add_edges(threshold);
   const bool full = scanner.run(threshold);
   admit_later_kernels();
   Cluster<typename F::Candidate> cluster(call);
   const int count = full ? 0 : cluster.share();
-  if (count < int(call.problem.k) || count > Buffer<typename F::Candidate>::capacity()) {
+  if (count < winners || count > Buffer<typename F::Candidate>::capacity()) {
     return recover<F>(call, cluster, scanner.cursor, full, count);
   }
   if (part_index(call) == 0) cluster.pull_all();

@@ -19,7 +19,8 @@ __global__ void __launch_bounds__(kColumnGroups* kWarpSize)
   const int rows = call.plan.sampled_rows, lanes = kWarpSize / rows;
   const u32 first_row = blockIdx.x * rows;
   const int warp = uniform_warp_index();
-  const RowReader<F> reader(call, lesser_of(first_row + lane_index() / lanes, call.batch_rows - 1));
+  const RowReader<F> reader(
+      call, locate_by_strides(call, lesser_of(first_row + lane_index() / lanes, call.batch_rows - 1)));
   await_earlier_kernels();
   admit_later_kernels();
 
@@ -56,7 +57,7 @@ __global__ void __launch_bounds__(kColumnThreads) filter_columns(const __grid_co
   const u32 thread = blockIdx.x * kColumnThreads + threadIdx.x, line = thread / neighbours;
   const u32 row = line / slices * neighbours + thread % neighbours;
   if (row >= call.batch_rows) return;
-  const RowReader<F> reader(call, row);
+  const RowReader<F> reader(call, locate_by_strides(call, row));
   const RowScratch<typename F::Candidate> scratch(call, row);
   const int length = reader.length(), stride = slices / kColumnInterleave * kSpan;
   int first = line % slices / kColumnInterleave * kSpan + line % kColumnInterleave;

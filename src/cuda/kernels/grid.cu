@@ -25,9 +25,11 @@ __global__ void __launch_bounds__(kSampleThreads) sample_rows(const __grid_const
   }
   const u32 teams = call.plan.sample_teams;
   if (teams == 0) return;
-  const u32 width = lesser_of(call.plan.sampling.runs_per_group, kWarpSize);
+  const Sampling sampling = sampling_of(reader);
+  if (sampling.groups == 0) return;
+  const u32 width = lesser_of(sampling.runs_per_group, kWarpSize);
   const u32 team = thread >> highest_bit(width), member = thread & (width - 1);
-  const Sample<Candidate> own = sample_run(reader, member * teams + team);
+  const Sample<Candidate> own = sample_run(reader, sampling, member * teams + team);
   const Sample<Candidate> best{team_max(own.best, width), team_max(own.best_first, width)};
   if (member == 0) reinterpret_cast<Sample<Candidate>*>(scratch.samples())[team] = best;
 }
@@ -38,12 +40,14 @@ __global__ void __launch_bounds__(kMaxThreads, 1) filter_rows(const __grid_const
   const Assignment task(call);
   const RowReader<F> reader(call, task.row);
   const RowScratch<Candidate> scratch(call, task.row);
-  const int groups = call.plan.sampling.groups, teams = call.plan.sample_teams;
+  if (is_ragged(call) && (reader.length() <= call.plan.whole_length || task.part >= reader.parts())) return;
+  const Sampling sampling = sampling_of(reader);
+  const int groups = sampling.groups, teams = call.plan.sample_teams;
   const bool has_group = int(threadIdx.x) < groups;
 
   // The sample kernel has already awaited the input.
   Sample<Candidate> sample{};
-  if (has_group && teams == 0) sample = sample_run(reader, threadIdx.x);
+  if (has_group && teams == 0) sample = sample_run(reader, sampling, threadIdx.x);
   Scanner<F> scanner(reader, task.part);
   scanner.load();
   await_earlier_kernels();
@@ -52,7 +56,7 @@ __global__ void __launch_bounds__(kMaxThreads, 1) filter_rows(const __grid_const
   for (int team = threadIdx.x; has_group && team < teams; team += groups) {
     sample.add(reinterpret_cast<const Sample<Candidate>*>(scratch.samples())[team]);
   }
-  collect(call, scanner, threshold_from(call.plan, sample), scratch.list(), &scratch.state().found);
+  collect(call, scanner, threshold_from(call.plan, sampling, sample), scratch.list(), &scratch.state().found);
 }
 
 Kernel sample_kernel(FormatId format) {

@@ -3,7 +3,6 @@
 // A row's best k items lie in the k vectors whose best items are best. So the lanes first rank whole vectors,
 // and then only the items of the winners. The work is the same for any data.
 #include "cuda/row/sieve.cuh"
-#include "cuda/row/writer.cuh"
 #include "cuda/warp/network.cuh"
 #include "cuda/warp/team.cuh"
 
@@ -35,7 +34,7 @@ class NetworkSelect {
  public:
   PYTOPK_DEVICE NetworkSelect(const Call& call, Team team, Candidate* winners)
       : call_(call),
-        reader_(call, lesser_of(team.row(), call.batch_rows - 1)),
+        reader_(call, locate_for_team<F>(call, team.row())),
         width_(team.width),
         lane_(team.lane),
         length_(reader_.length()),
@@ -43,7 +42,7 @@ class NetworkSelect {
 
   // Leaves the row's best in `winners`.
   PYTOPK_DEVICE void run() const {
-    const int vectors = u32(length_ + kItems - 1) / kItems;
+    const int vectors = u32(longest_in_warp(reader_) + kItems - 1) / kItems;
     const bool narrows = vectors > call_.plan.direct_vectors;
     if (narrows) rank_vectors(vectors);
     rank_items(narrows ? int(call_.problem.k) : vectors, narrows);
@@ -150,8 +149,8 @@ __global__ void __launch_bounds__(kTeamBlockThreads) select_in_lanes(const __gri
   for (int other = first_team; other < first_team + (writers >> highest_bit(team.width)); ++other) {
     const u32 row = team.first_row_of_block() + other;
     if (row >= call.batch_rows) return;
-    RowWriter<F>(call, row).write_each(lane, writers,
-                                       [&](int rank) { return Short::position_of(winners_of(other)[rank]); });
+    write_for_team<F>(call, row, lane, writers,
+                      [&](int rank) { return Short::position_of(winners_of(other)[rank]); });
   }
 }
 

@@ -7,10 +7,9 @@ namespace {
 
 // Sorts the block's run. Only with kMayOverflow can the run be longer than the buffer.
 template <class F, bool kMayOverflow>
-PYTOPK_DEVICE void sort_run(const Call& call, Assignment task) {
+PYTOPK_DEVICE void sort_run(const Call& call, Assignment task, const RowReader<F>& reader) {
   using Candidate = typename F::Candidate;
   const RowScratch<Candidate> scratch(call, task.row);
-  const RowReader<F> reader(call, task.row);
   const i64 start = task.part * call.plan.run_span;
   const i64 remaining = scratch.count(reader.length()) - start;
   if (remaining <= 0) return;
@@ -19,7 +18,7 @@ PYTOPK_DEVICE void sort_run(const Call& call, Assignment task) {
   auto from_list = [&](int number) { return run[number]; };
   if constexpr (kMayOverflow) {
     count = Buffer<Candidate>::absorb(call, 0, count, from_list);
-  } else if (call.plan.strategy == Strategy::Sort) {
+  } else if (reader.length() <= call.plan.whole_length) {
     Candidate batch[Buffer<Candidate>::kPerThread];
     auto place = [&](int i) -> u32 { return lesser_of<int>(i * blockDim.x + threadIdx.x, count - 1); };
     reader.load_candidates(batch, [&](int i) { return typename F::Position(start) + place(i); });
@@ -32,7 +31,7 @@ PYTOPK_DEVICE void sort_run(const Call& call, Assignment task) {
   }
   const bool is_final = call.plan.merge_passes == 0;
   emit_best<Candidate, F::kCommon && !kMayOverflow>(
-      count, lesser_of<i64>(count, call.problem.k), call.problem.sorted || !is_final, [&] {
+      count, lesser_of<i64>(count, call.problem.k), call.plan.orders_all || !is_final, [&] {
         return [=, write = RowWriter<F>(call, task.row)](int rank, Candidate item) {
           if (is_final) return write(rank, item);
           run[rank] = item;
@@ -47,7 +46,7 @@ __device__ __noinline__ void finish_by_selecting(const Call& call) {
   const Assignment task(call);
   if (RowScratch<typename F::Candidate>(call, task.row).sample_failed()) RefillList<F>::run(call, task.row);
   if (call.plan.trims) return TrimList<F>::run(call, task.row);
-  sort_run<F, true>(call, task);
+  sort_run<F, true>(call, task, {call, task.row});
 }
 
 template <class F>
@@ -56,12 +55,17 @@ __global__ void __launch_bounds__(kMaxThreads, 1) sort_runs(const __grid_constan
   const RowScratch<typename F::Candidate> scratch(call, task.row);
   await_earlier_kernels();
   admit_later_kernels();
-  if (call.plan.strategy != Strategy::Sort) {
+  const RowReader<F> reader(call, task.row);
+  if (is_ragged(call)) {
+    if (reader.length() < call.problem.k) pad_with_blocks<F>(call, task.row, task.part, call.blocks_per_row);
+    if (task.part * call.plan.run_span >= call.plan.list_capacity && task.part >= reader.parts()) return;
+  }
+  if (reader.length() > call.plan.whole_length) {
     const i64 longest_run = lesser_of<i64>(scratch.state().found, call.plan.run_span);
     const bool overflows = longest_run > Buffer<typename F::Candidate>::capacity();
     if (scratch.sample_failed() || call.plan.trims || overflows) return finish_by_selecting<F>(call);
   }
-  sort_run<F, false>(call, task);
+  sort_run<F, false>(call, task, reader);
 }
 
 template <class Candidate>

@@ -4,7 +4,6 @@
 // few more than k items reach. Those are listed and ranked.
 #include "cuda/fallback.cuh"
 #include "cuda/row/sieve.cuh"
-#include "cuda/row/writer.cuh"
 #include "cuda/warp/shortlist.cuh"
 
 namespace pytopk::cuda {
@@ -50,9 +49,11 @@ struct Chunk {
   }
 };
 
-// A key that k of the team's groups reach, and unless they tie, not many more.
+// A key that k of the team's groups reach, and unless they tie, not many more. A team that `idles` only keeps
+// step.
 template <class F, int kGroups>
-PYTOPK_DEVICE typename F::Word find_floor(const Call& call, Team team, const GroupBests<F>& bests) {
+PYTOPK_DEVICE typename F::Word find_floor(const Call& call, Team team, const GroupBests<F>& bests,
+                                          bool idles) {
   using Word = typename F::Word;
   constexpr int kUnusedBits = F::kWordBits - F::kItemBits;
   const int k = call.problem.k;
@@ -69,7 +70,7 @@ PYTOPK_DEVICE typename F::Word find_floor(const Call& call, Team team, const Gro
     low = lesser_of(low, needs_both ? lesser_of(front, back) : greater_of(front, back));
     high = greater_of(high, greater_of(front, back));
   }
-  low = ~warp_max(~low);
+  low = ~warp_max(idles ? 0 : ~low);
   high = warp_max(high);
   do {
     const Word middle = high - (high - low) / 2;
@@ -79,6 +80,7 @@ PYTOPK_DEVICE typename F::Word find_floor(const Call& call, Team team, const Gro
     const int count = team.small_sum(passing);
     low = count < k ? low : middle;
     high = count < k ? middle - 1 : count <= call.plan.passing_groups ? middle : high;
+    if (idles) high = low;
   } while (warp_any(low < high));
   return low << kUnusedBits;
 }
@@ -90,19 +92,22 @@ PYTOPK_DEVICE typename F::Word list_likely_winners(const RowReader<F>& reader, T
   const Call& call = reader.call;
   Chunk<F> chunk{reader, team, 0};
   GroupBests<F> bests(call);
+  const int longest = longest_in_warp(reader);
+  const bool idles = teams_are_ragged<F>(call) && list.holds_row();
   for (;; chunk.start += chunk.span()) {
     chunk.load();
     bests.add(call, chunk.halves[0]);
     if (chunk.has_half(1)) bests.add(call, chunk.halves[1]);
-    if (chunk.start + chunk.span() >= int(reader.length())) break;
+    if (chunk.start + chunk.span() >= longest) break;
   }
-  const auto floor = call.plan.network_size == 2 ? find_floor<F, warp_groups(2)>(call, team, bests)
-                                                 : find_floor<F, warp_groups(4)>(call, team, bests);
+  const auto floor = call.plan.network_size == 2 ? find_floor<F, warp_groups(2)>(call, team, bests, idles)
+                                                 : find_floor<F, warp_groups(4)>(call, team, bests, idles);
   // Backwards, as the last chunk is still in registers. The others are still in cache.
   const Sieve<F> sieve = Sieve<F>::at_least(call.keys, floor);
   for (;; chunk.load()) {
     u32 hits[] = {sieve.hits(call, chunk.halves[0]),
                   chunk.has_half(1) ? sieve.hits(call, chunk.halves[1]) : 0};
+    if (teams_are_ragged<F>(call) && (idles || chunk.start >= int(reader.length()))) hits[0] = hits[1] = 0;
     u32* slot = list.positions + team.claim(__popc(hits[0]) + __popc(hits[1]), list.count);
 #pragma unroll
     for (int half = 0; half < chunk.kHalves; ++half) {
@@ -124,14 +129,14 @@ PYTOPK_DEVICE void list_with_tightening(const RowReader<F>& reader, Team team, S
                                         typename F::Word floor) {
   using Candidate = typename F::Candidate;
   constexpr int kInFlight = 4;
-  const int last = reader.length() - 1;
+  const int last = reader.length() - 1, longest = longest_in_warp(reader);
   Candidate threshold = F::pack(reader.call, floor, last);
   list.count = 0;
 #pragma unroll 1
-  for (int start = 0; start <= last; start += kInFlight * team.width) {
+  for (int start = 0; start < longest; start += kInFlight * team.width) {
     auto position = [&](int i) { return start + i * team.width + team.lane; };
-    Candidate batch[kInFlight];
-    reader.load_candidates(batch, [&](int i) { return lesser_of(position(i), last); });
+    Candidate batch[kInFlight] = {};
+    if (start <= last) reader.load_candidates(batch, [&](int i) { return lesser_of(position(i), last); });
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
       const bool passes = position(i) <= last && batch[i] >= threshold;
@@ -147,29 +152,27 @@ PYTOPK_DEVICE void list_with_tightening(const RowReader<F>& reader, Team team, S
 template <class F>
 __global__ void __launch_bounds__(kTeamBlockThreads, 8) select_in_warp(const __grid_constant__ Call call) {
   const Team team(call);
-  const RowReader<F> reader(call, lesser_of(team.row(), call.batch_rows - 1));
+  const RowReader<F> reader(call, locate_for_team<F>(call, team.row()));
   Shortlist<F> list(reader, team);
   await_earlier_kernels();
   admit_later_kernels();
 
   typename F::Word floor = 0;
-  if (int(reader.length()) <= list.capacity) {
+  if (longest_in_warp(reader) > list.capacity) floor = list_likely_winners(reader, team, list);
+  if (list.holds_row()) {
+    floor = 0;
     list.count = reader.length();
 #pragma unroll 1
     for (int slot = team.lane; slot < list.count; slot += team.width) list.positions[slot] = slot;
-  } else {
-    floor = list_likely_winners(reader, team, list);
-    if (warp_any(list.count > list.capacity)) {
-      count_fallback(call, &FallbackCounts::rescans, lane_index() == 0);
-      __syncwarp();
-      list_with_tightening(reader, team, list, floor);
-    }
+  }
+  if (warp_any(list.count > list.capacity)) {
+    count_fallback(call, &FallbackCounts::rescans, lane_index() == 0);
+    __syncwarp();
+    list_with_tightening(reader, team, list, floor);
   }
   list.rank(floor);
   if (team.row() >= call.batch_rows) return;
-  RowWriter<F>(call, team.row()).write_each(team.lane, team.width, [&](int rank) {
-    return list.positions[rank];
-  });
+  write_for_team<F>(call, team.row(), team.lane, team.width, [&](int rank) { return list.positions[rank]; });
 }
 
 Kernel warp_kernel(FormatId format) {

@@ -34,11 +34,11 @@ Plan plan_block(const Task& task) {
   Plan plan = task.start(Strategy::Block);
   const int holding = task.threads_for(std::max(1.25 * task.k + 18 * std::sqrt(task.k) + 60, 1.34 * task.k));
   plan.split = chosen(task.overrides.split, cluster_blocks(task, holding));
-  plan.part_vectors = divide_up(task.vectors, plan.split);
+  plan.part_vectors = task.part_vectors(plan.split, 256);
   plan.threads = chosen(task.overrides.threads,
                         task.clamp_threads(std::max(scanning_threads(task, plan.split), holding)));
   if (task.huge || !task.buffer_holds_winners(plan.threads) || plan.split > task.max_cluster_blocks ||
-      plan.part_vectors > kMaxPartVectors) {
+      divide_up(task.vectors, plan.split) > kMaxPartVectors) {
     return {};
   }
   plan.sampling = block_sampling(task, plan.threads);
@@ -47,8 +47,8 @@ Plan plan_block(const Task& task) {
 }
 
 Plan plan_columns(const Task& task) {
-  if (task.addressing.access == Access::General || task.huge || task.n < kColumnGroups || task.n > 1 << 30 ||
-      task.vectors > kMaxPartVectors) {
+  if (task.addressing.access == Access::General || task.is_ragged || task.huge || task.n < kColumnGroups ||
+      task.n > 1 << 30 || task.vectors > kMaxPartVectors) {
     return {};
   }
   Plan plan = task.start(Strategy::Columns);

@@ -52,11 +52,20 @@ bool starves(const Task& task, const Plan& block) {
                                                               : 1;
   const double idle_share =
       1 - std::max(2.6 * pace, 1.3) * task.rows * block.split / task.device.multiprocessors;
-  return block.part_vectors * kVectorBytes / pace * idle_share > 80e3;
+  return task.vectors / block.split * kVectorBytes / pace * idle_share > 80e3;
 }
 
 Plan choose(const Task& task) {
-  return task.problem.operation == Operation::Kth ? choose_for_kth(task) : choose_for_topk(task);
+  if (task.problem.operation == Operation::Kth) return choose_for_kth(task);
+  return task.is_ragged ? choose_for_ragged(task) : choose_for_topk(task);
+}
+
+// A strategy that was forced may not know the operation.
+bool serves(const Plan& plan, const Problem& problem) {
+  if (plan.strategy == Strategy::Transfer) return false;
+  if (problem.operation == Operation::TopK) return plan.strategy != Strategy::Bracket;
+  return plan.strategy == Strategy::Bracket ||
+         !(problem.lengths.address || problem.ks.address || plan.merge_passes > 0 || plan.trims);
 }
 
 struct StrategyEntry {
@@ -66,9 +75,9 @@ struct StrategyEntry {
 
 // In the order of Strategy.
 constexpr StrategyEntry kStrategies[] = {
-    {"auto", choose},          {"lanes", plan_lanes},      {"warp", plan_warp},   {"block", plan_block},
-    {"columns", plan_columns}, {"grid", plan_grid},        {"radix", plan_radix}, {"sort", plan_sort},
-    {"bracket", plan_bracket}, {"transfer", plan_transfer}};
+    {"auto", choose},          {"lanes", plan_lanes},       {"warp", plan_warp},    {"block", plan_block},
+    {"columns", plan_columns}, {"grid", plan_grid},         {"radix", plan_radix},  {"sort", plan_sort},
+    {"bracket", plan_bracket}, {"transfer", plan_transfer}, {"ragged", plan_ragged}};
 
 }  // namespace
 
@@ -87,7 +96,8 @@ Plan make_plan(const Problem& problem, const DeviceFacts& device, const Override
   const Task task{problem, device, overrides};
   if (problem.operation > Operation::Kth) return plan_transfer(task);
   if (overrides.threads > task.max_threads) return {};
-  return kStrategies[int(overrides.strategy)].make(task);
+  const Plan plan = kStrategies[int(overrides.strategy)].make(task);
+  return serves(plan, problem) ? plan : Plan{};
 }
 
 const char* strategy_name(Strategy strategy) { return kStrategies[int(strategy)].name; }

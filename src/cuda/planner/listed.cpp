@@ -39,12 +39,16 @@ Plan start_collecting(const Task& task, Strategy strategy) {
   Plan plan = task.start(strategy);
   const int threads = task.clamp_threads(filtering_threads(task));
   plan.threads = std::max<int>(chosen(task.overrides.threads, threads), kLeastThreads);
-  const i64 filling = task.device.multiprocessors * (kMaxThreads / plan.threads) / task.rows;
+  const i64 resident = task.device.multiprocessors * (kMaxThreads / plan.threads);
+  // Any segment may hold most of the items. A block that finds no work costs as much as 16 kB of traffic.
+  const i64 affordable = (task.items / task.rows + 3.0 * task.k) * task.item_size / 16e3;
+  const i64 filling =
+      std::max(resident / task.rows, task.problem.segmented ? std::min(affordable, resident) : 0);
   // A block needs a tile to read, or hits enough to keep it busy.
   const i64 busy = std::max(task.vectors / (4 * plan.threads), task.k / plan.threads);
   const i64 split = chosen(task.overrides.split, std::min(filling, busy));
   plan.split = std::max(split, divide_up(task.vectors, kMaxPartVectors));
-  plan.part_vectors = divide_up(divide_up(task.vectors, plan.split), 8) * 8;  // whole cache lines
+  plan.part_vectors = divide_up(task.part_vectors(plan.split, 8 * plan.threads), 8) * 8;  // whole cache lines
   return plan;
 }
 
@@ -67,8 +71,13 @@ void plan_list(const Task& task, Plan& plan, double usual, double most) {
   const bool is_one_run = task.buffer_holds_winners(plan.run_threads) && plan.list_capacity < (1 << 20);
   // When forced, also for a small k, so that tests reach it.
   const bool is_forced = task.overrides.strategy != Strategy::Auto;
-  plan.trims = task.prefers_trimming() || (is_forced && !task.problem.sorted && !is_one_run);
+  plan.trims =
+      task.prefers_trimming() || (is_forced && !task.problem.sorted && !task.is_ragged && !is_one_run);
   plan.run_span = is_one_run || plan.trims ? plan.list_capacity : task.capacity(plan.run_threads);
+  if (task.is_ragged) {
+    plan.whole_length =
+        is_one_run ? std::min(plan.list_capacity, task.capacity(plan.run_threads)) : plan.list_capacity;
+  }
   plan_merges(task, plan);
 }
 
@@ -102,7 +111,7 @@ Plan plan_sort(const Task& task) {
   const int threads = task.clamp_threads(std::max<i64>(task.threads_for(task.n), spread));
   plan.threads = plan.run_threads = chosen(task.overrides.threads, threads);
   plan.run_span = task.capacity(plan.threads);
-  plan.list_capacity = task.n;
+  plan.list_capacity = plan.whole_length = task.n;
   plan_merges(task, plan);
   return plan;
 }

@@ -1,7 +1,5 @@
 #include "cuda/planner/sampling.h"
 
-#include "common/sampling.h"
-
 namespace pytopk::cuda {
 namespace {
 
@@ -28,27 +26,21 @@ i64 most_group_items(const Task& task, int groups, double winners_per_group = kM
   return std::max<i64>(std::min<i64>(winners_per_group * task.n / task.k, covered_items(task) / groups), 1);
 }
 
-i64 run_items(const Task& task, int run_vectors) { return std::max(run_vectors * task.vector_items, 1); }
-
 int longest_run_within(const Task& task, i64 items) {
   return items < task.vector_items ? 0 : std::min<i64>(power_below(items / task.vector_items), 4);
 }
 
-Sampling make_sampling(const Task& task, int groups, int runs_per_group, int run_vectors, double deviations) {
-  const u64 runs = run_vectors == 0 ? task.n : covered_items(task) / run_items(task, run_vectors);
-  const u64 draws = u64(groups) * runs_per_group;
-  return {groups,
-          runs_per_group,
-          run_vectors,
-          safe_rank(task.n, task.k, groups, runs_per_group * run_items(task, run_vectors), deviations),
-          safe_rank(task.n, task.k, groups, runs_per_group, deviations),
-          u32(std::min<u64>(runs / draws, ~u32{0})),
-          u32((runs % draws << 32) / draws)};
+Sampling make_sampling(const Task& task, int groups, int runs_per_group, int run_vectors, float deviations) {
+  Sampling sampling{groups, runs_per_group, run_vectors, deviations};
+  sampling.spread_over(task.n, task.k, task.vector_items);
+  return sampling;
 }
 
 }  // namespace
 
 Sampling block_sampling(const Task& task, int threads) {
+  // A ragged row shrinks the sample for itself, and may be longer than the task's n, which is a typical one.
+  if (task.is_ragged) return {threads, 1, 4, kBlockDeviations};
   if (task.n < threads) return {};
   const double items = task.n / std::min(items_per_sample(task, 0.25), task.capacity(threads) / 16.0);
   const i64 longest_run = std::min<i64>(4 * task.vector_items, most_group_items(task, 1));
@@ -87,19 +79,19 @@ Sampling grid_sampling(const Task& task, int threads, double room) {
       power_above(std::ceil(28 * task.n / std::max<double>(room - task.k, task.k) / groups));
   const int run_vectors =
       takes_runs ? longest_run_within(task, std::min(group_items, most_items / least_runs)) : 0;
-  const i64 run = run_items(task, run_vectors);
+  const i64 run = std::max(run_vectors * task.vector_items, 1);
   const i64 runs_per_group = power_below(std::min(std::max(group_items / run, least_runs), most_items / run));
   return make_sampling(task, groups, runs_per_group, run_vectors, kGridDeviations);
 }
 
 double shuffled_candidates(const Task& task, const Sampling& sampling, double deviations) {
-  const i64 group_items = sampling.runs_per_group * run_items(task, sampling.run_vectors);
+  const i64 group_items = sampling.runs_per_group * sampling.run_items(task.vector_items);
   return likely_candidates(task, sampling.groups, group_items, sampling.rank, deviations);
 }
 
 std::vector<i64> sampled_positions(const Problem& problem, const Plan& plan) {
   const Sampling& sampling = plan.sampling;
-  const int run = std::max(sampling.run_vectors * kVectorBytes / problem.type.size, 1);
+  const int run = sampling.run_items(kVectorBytes / problem.type.size);
   std::vector<i64> positions(std::size_t(sampling.groups) * sampling.runs_per_group * run);
   for (std::size_t i = 0; i < positions.size(); ++i)
     positions[i] = sampling.draw<i64>(i / run) * run + i % run;

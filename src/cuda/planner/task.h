@@ -24,7 +24,9 @@ struct Task {
   const Addressing addressing = addressing_of(problem);
   const i64 rows = std::max<i64>(problem.rows, 1);
   const i64 n = std::max<i64>(problem.axis.extent, 1);
-  const i64 k = std::max<i64>(problem.k, 1);
+  const i64 k = std::clamp<i64>(problem.k, 1, n);
+  const bool is_ragged = problem.lengths.address != nullptr;  // then n is only a bound
+  const double items = problem.segmented ? n : double(rows) * n;
   const int item_size = problem.type.size;
   const int vector_items = kVectorBytes / item_size;
   const i64 vectors = divide_up(n, vector_items);
@@ -62,11 +64,13 @@ struct Task {
 
   // Unsorted results are quicker selected than sorted once that spares several passes of merging. Near
   // k = n the sample fails too, which takes more of them to make up for.
-  bool prefers_trimming() const { return !problem.sorted && k >= (k < 0.9 * n ? 1 << 17 : 1 << 20); }
+  bool prefers_trimming() const {
+    return !problem.sorted && !is_ragged && k >= (k < 0.9 * n ? 1 << 17 : 1 << 20);
+  }
 
   double scratch_budget() const {
-    const double input = double(rows) * n * item_size;
-    const double outputs = double(rows) * k * (item_size + problem.index_size);
+    const double input = items * item_size;
+    const double outputs = double(rows) * (is_ragged ? problem.k : k) * (item_size + problem.index_size);
     return 0.99 * std::max({1e6, 0.05 * input, 4 * outputs});
   }
 
@@ -75,14 +79,22 @@ struct Task {
     plan.strategy = strategy;
     plan.split = plan.launches = 1;
     plan.addressing = addressing;
+    plan.row_source = is_ragged ? RowSource::Lengths : RowSource::Strides;
+    plan.longest_row = n;
     plan.huge = huge;
     plan.candidate_bytes = candidate_bytes;
     plan.chained = device.architecture >= 90;
     plan.spare_position_bits = (huge ? 64 : 32) - bit_width(n);
+    plan.orders_all = problem.sorted && problem.operation == Operation::TopK;
+    if (problem.operation == Operation::Kth && strategy < Strategy::Bracket) plan.first_written_rank = k - 1;
     plan.fault = overrides.fault;
     plan.counts = overrides.counts;
     return plan;
   }
+
+  // The plan's share of a row for each of `split` blocks. A ragged row works out its own, and no less than
+  // this.
+  i64 part_vectors(i64 split, i64 least) const { return is_ragged ? least : divide_up(vectors, split); }
 
   void set_batches(Plan& plan, i64 most_rows) const {
     const i64 batches = divide_up(rows, most_rows);
@@ -101,9 +113,11 @@ Plan plan_radix(const Task& task);
 Plan plan_sort(const Task& task);
 Plan plan_bracket(const Task& task);
 Plan plan_transfer(const Task& task);
+Plan plan_ragged(const Task& task);
 
 // The best plan for rows of one length and one k. It serves Kth too, unless it has merge passes or trims.
 Plan choose_for_topk(const Task& task);
 Plan choose_for_kth(const Task& task);
+Plan choose_for_ragged(const Task& task);
 
 }  // namespace pytopk::cuda

@@ -1,8 +1,8 @@
 // Reads one row, in any layout, as items or as vectors.
 #pragma once
 
-#include "common/row.h"
 #include "cuda/row/format.cuh"
+#include "cuda/row/place.cuh"
 
 namespace pytopk::cuda {
 
@@ -18,16 +18,6 @@ __device__ __noinline__ Bits load_general(const Problem& problem, const char* it
 #pragma unroll 1
   for (int i = 0; i < int(sizeof(Bits)); ++i) bits |= Bits(bytes[i ^ reversal]) << 8 * i;
   return bits;
-}
-
-PYTOPK_DEVICE Offsets offsets_in_batch(const Call& call, u32 row) {
-  // With one dimension, the host has moved the problem's addresses to the batch's first row.
-  if (call.problem.rank > 1) return cell_offsets(call.problem, call.first_row + row);
-  return offsets_along(call.problem.dims[0], row);
-}
-
-PYTOPK_DEVICE Row locate_in_batch(const Call& call, u32 row) {
-  return row_at(call.problem, offsets_in_batch(call, row));
 }
 
 // A row is a head of items before the first aligned address, whole vectors, and a tail.
@@ -54,6 +44,21 @@ class RowReader {
   }
 
   PYTOPK_DEVICE Position vectors() const { return (length_ - head()) / F::kVectorItems; }
+
+  // The results that are items, not padding.
+  PYTOPK_DEVICE Position winners() const { return lesser_of<i64>(call.problem.k, length_); }
+
+  // The share of the row that one block scans.
+  PYTOPK_DEVICE Position part_vectors() const {
+    if (!is_ragged(call)) return call.plan.part_vectors;
+    return greater_of<Position>(call.plan.part_vectors, (vectors() / u32(8 * call.plan.split) + 1) * 8);
+  }
+
+  // The blocks that have a share.
+  PYTOPK_DEVICE u32 parts() const {
+    return is_ragged(call) ? lesser_of<u32>(vectors() / part_vectors() + 1, call.plan.split)
+                           : call.plan.split;
+  }
 
   // For a kernel to branch once around several loads, which can then be in flight together.
   PYTOPK_DEVICE bool is_general() const {

@@ -51,7 +51,7 @@ struct RowScratch {
 
   // The candidates to sort.
   PYTOPK_DEVICE i64 count(i64 row_length) const {
-    return call.plan.strategy == Strategy::Sort ? row_length : listed();
+    return row_length <= call.plan.whole_length ? row_length : listed();
   }
 
  private:

@@ -27,6 +27,8 @@ class Shortlist {
         reader_(reader),
         team_(team) {}
 
+  PYTOPK_DEVICE bool holds_row() const { return int(reader_.length()) <= capacity; }
+
   // Puts the best k in order at the front. No listed key is below `floor`.
   PYTOPK_DEVICE void rank(Word floor) const {
     const int slots = reader_.call.plan.network_size;
@@ -60,7 +62,7 @@ class Shortlist {
     for (int i = 0; i < kSlots; ++i) {
       const int slot = i * team_.width + team_.lane;
       places[i] = slot < count ? positions[slot] : length;
-      keys[i] = reader_.item(places[i] < length ? places[i] : 0);
+      keys[i] = F::kDense || length > 0 ? reader_.item(places[i] < length ? places[i] : 0) : 0;
     }
 #pragma unroll
     for (int i = 0; i < kSlots; ++i) {
@@ -85,7 +87,8 @@ class Shortlist {
 #pragma unroll
       for (int i = 0; i < kSlots; ++i) {
         const u32 difference = digests[i] ^ (i + 1 < kSlots ? digests[(i + 1) % kSlots] : next);
-        clashes |= difference <= position_mask && first_rank + i < lesser_of<int>(call.problem.k, count - 1);
+        clashes |=
+            difference <= position_mask && first_rank + i < lesser_of<int>(reader_.winners(), count - 1);
       }
       if (warp_any(clashes) && warp_any((any_bits & ((Word(1) << dropped) - 1)) != 0)) return false;
     }

@@ -1,7 +1,7 @@
 // The lanes that share a row in the Lanes and Warp strategies: an aligned power of two of them.
 #pragma once
 
-#include "cuda/row/format.cuh"
+#include "cuda/row/writer.cuh"
 
 namespace pytopk::cuda {
 
@@ -35,5 +35,37 @@ struct Team {
     return base + end - wanted;
   }
 };
+
+// To teams, ragged rows are never dense, which keeps them out of the quickest kernels.
+template <class F>
+PYTOPK_DEVICE bool teams_are_ragged(const Call& call) {
+  return !F::kDense && is_ragged(call);
+}
+
+template <class F>
+PYTOPK_DEVICE PlacedRow locate_for_team(const Call& call, u32 row) {
+  row = lesser_of(row, call.batch_rows - 1);
+  return teams_are_ragged<F>(call) ? locate_by_length(call, row) : locate_by_strides(call, row);
+}
+
+// The teams of a warp go in step, each for as long as the longest row needs.
+template <class F>
+PYTOPK_DEVICE int longest_in_warp(const RowReader<F>& reader) {
+  return teams_are_ragged<F>(reader.call) ? warp_max(reader.length()) : reader.length();
+}
+
+// Writes a row's results, as the `lane`-th of `lanes`.
+template <class F, class PositionOf>
+PYTOPK_DEVICE void write_for_team(const Call& call, u32 row, int lane, int lanes, PositionOf position_of) {
+  const PlacedRow placed = locate_for_team<F>(call, row);
+  const RowWriter<F> writer(call, placed);
+  int winners = call.problem.k;
+  if (teams_are_ragged<F>(call)) {
+    if (!placed.values) return;
+    winners = lesser_of(call.problem.k, placed.length);
+    writer.pad(lane, lanes);
+  }
+  writer.write_each(lane, lanes, winners, position_of);
+}
 
 }  // namespace pytopk::cuda
