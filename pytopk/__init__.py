@@ -12,7 +12,8 @@ from pytopk import reference
 from pytopk._core.engine import VERSION as _VERSION
 from pytopk._core.results import Plan, TopK
 from pytopk._devices import devices
-from pytopk._selection import explain, topk
+from pytopk._include import get_include
+from pytopk._selection import explain, kthvalue, segmented_topk, topk, topk_grad, topk_mask
 from pytopk._threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -21,9 +22,14 @@ __all__ = [
     "__version__",
     "devices",
     "explain",
+    "get_include",
     "get_num_threads",
+    "kthvalue",
     "reference",
+    "segmented_topk",
     "set_num_threads",
     "topk",
+    "topk_grad",
+    "topk_mask",
 ]
 __version__ = _VERSION

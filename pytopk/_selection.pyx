@@ -1,84 +1,20 @@
 """The selection functions. They are compiled because a small call has about a microsecond to spend."""
 
-cimport cython
-
-from pytopk._adapters.base cimport Adapter
-from pytopk._core.call cimport Call, make_call, parse_index_dtype
-from pytopk._core.out cimport check_out
-from pytopk._core.view cimport HOST_DEVICE, Item, View
-
-from pytopk._adapters import ADAPTERS_BY_TYPE, find_adapter
-from pytopk._core import engine
-from pytopk._core.results import TopK
-from pytopk._core.view import INT32
-from pytopk._cuda import staging
-from pytopk._cuda.streams import parse_stream
-from pytopk._devices import choose_device
-
-cdef dict adapters_by_type = ADAPTERS_BY_TYPE
-cdef object current_overrides = None
-cdef object new_tuple = tuple.__new__  # a named tuple's own constructor is written in Python
+from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_MASK, Function
+from pytopk._request cimport Request
 
 
-@cython.final
-@cython.freelist(4)
-@cython.no_gc
-cdef class Request:
-    """A call's arguments, all checked."""
-
-    cdef Adapter adapter
-    cdef Call call
-    cdef View x, values, indices  # the last two are None without `out`
-    cdef object out, stream
-    cdef int device
-
-    cdef object select(self):
-        results = self.adapter.select(self.call, self.x, self.values, self.indices, self.device, self.stream)
-        if self.out is not None:
-            results = self.out
-            for array in self.out:
-                self.adapter.mark_written(array)
-        return new_tuple(TopK, results)
-
-
-cdef View view_out(Request request, str name, array):
-    try:
-        return request.adapter.view_out(name, array, request.stream)
-    except TypeError as error:
-        reason = str(error).removeprefix("x ").removeprefix(f"{name} ")
-        raise ValueError(f"{name} {reason}") from error
-
-
-cdef Request check(x, k, axis, largest, sorted, nan, index_dtype, out, device, stream):
+cdef inline Request new_request(Function function, x, k, axis, largest, nan, by, device, stream):
     cdef Request request = Request.__new__(Request)
-    adapter = adapters_by_type.get(type(x))
-    request.adapter = <Adapter>(find_adapter(x) if adapter is None else adapter)
-    request.stream = None if stream is None else parse_stream(stream)
-    request.x = request.adapter.view(x, request.stream)
-
-    cdef Item index_item = None if index_dtype is None else parse_index_dtype(index_dtype)
-    if out is not None:
-        if not isinstance(out, (tuple, list)) or len(out) != 2:
-            raise ValueError(f"out must be a pair of arrays (values, indices), not this {type(out).__name__}")
-        request.out = out
-        request.values = view_out(request, "out[0]", out[0])
-        request.indices = view_out(request, "out[1]", out[1])
-        if index_item is None and request.indices.item is INT32:
-            index_item = request.indices.item
-    request.call = make_call(request.x, k, axis, largest, sorted, nan, request.adapter.index_item(index_item))
-    request.call.overrides = current_overrides
-    if out is not None:
-        check_out(request.call, request.x, request.values, request.indices)
-
-    request.device = request.x.device if device is None else choose_device(device, request.x.device)
-    if stream is not None and request.device == request.x.device == HOST_DEVICE and device != "auto":
-        raise ValueError(f"stream={stream!r} was given, but x is on the CPU and so is the work")
+    request.function, request.x, request.k, request.axis = function, x, k, axis
+    request.largest, request.sorted, request.nan, request.by = largest, True, nan, by
+    request.device, request.stream = device, stream
     return request
 
 
 def topk(
-    x, k, axis=-1, *, largest=True, sorted=True, nan="largest", index_dtype=None, out=None, device=None,
-    stream=None,
+    x, k, axis=-1, *, largest=True, sorted=True, nan="largest", by=None, lengths=None, ids=None,
+    index_dtype=None, out=None, device=None, stream=None,
 ):
     """Select the k largest or smallest items along an axis.
 
@@ -94,10 +30,17 @@ def topk(
     :param largest: ``False`` selects the smallest items.
     :param sorted: ``True`` puts the best first. ``False`` gives the same items in any order.
     :param nan: ``"largest"`` ranks NaN above +inf. ``"last"`` ranks it after every number, either way.
+    :param by: ``"abs"`` ranks by magnitude. The values keep their signs.
+    :param lengths: Integers shaped like ``x`` without ``axis``, on its device. Only that many leading items
+        of each row compete; they are clamped to the row. ``k`` may then exceed any row. Slots left over hold
+        the index -1 and the value that beats no number.
+    :param ids: Integers that broadcast to ``x``, on its device, to return in place of positions and in their
+        own type. Ties and gradients still go by position.
     :param index_dtype: int64 or int32, as a NumPy or PyTorch dtype or a name. The default is that of ``out``,
         or else int64; for JAX, its default integer.
     :param out: A pair ``(values, indices)`` of arrays like ``x``, to write in place and return. They may have
-        any strides, but may not overlap ``x``, each other or themselves. Not for JAX.
+        any strides, but may not overlap an input, each other or themselves. Not for JAX, or where a
+        gradient is needed.
     :param device: Where to run: ``"cpu"``, ``"cuda"``, ``"cuda:N"``, or ``"auto"`` for a GPU if one works and
         the CPU otherwise. Data is copied there and back as needed. ``None`` runs where ``x`` lives.
     :param stream: The CUDA stream to run on, by default the array library's current one: a ``CUstream``, a
@@ -105,8 +48,9 @@ def topk(
         after the producer of ``x``, and the results are allocated on this stream. Not for JAX.
     :returns: :class:`TopK` ``(values, indices)``, in the array type and on the device of ``x``. Other host
         inputs give NumPy arrays, and other GPU inputs give minimal DLPack arrays.
-    :raises TypeError: ``x`` has an unsupported type, dtype or device, or ``k`` is not an integer.
-    :raises ValueError: ``k`` is out of range, an option or ``out`` is wrong, or a tensor needs a gradient.
+    :raises TypeError: ``x`` has an unsupported type, dtype or device, or ``k``, ``lengths`` or ``ids`` is
+        not of integers.
+    :raises ValueError: ``k`` is out of range, or an option, a shape or ``out`` is wrong.
     :raises numpy.exceptions.AxisError: ``axis`` is out of range, or ``x`` is 0-dimensional.
     :raises RuntimeError: The GPU is missing or unusable. The message gives the reason and the fix.
 
@@ -114,11 +58,104 @@ def topk(
     >>> pytopk.topk([1.0, 7.0, 3.0, 7.0], 3)
     TopK(values=array([7., 7., 3.]), indices=array([1, 3, 2]))
     """
-    return check(x, k, axis, largest, sorted, nan, index_dtype, out, device, stream).select()
+    cdef Request request = new_request(TOPK, x, k, axis, largest, nan, by, device, stream)
+    request.sorted, request.lengths, request.ids = sorted, lengths, ids
+    request.index_dtype, request.out = index_dtype, out
+    return request.run()
+
+
+def kthvalue(
+    x, k, axis=-1, *, largest=False, keepdims=False, nan="largest", by=None, index_dtype=None, device=None,
+    stream=None,
+):
+    """Find the k-th smallest or largest item along an axis, without producing those before it.
+
+    It is the last item that :func:`topk` would give. The other arguments and the errors are those of
+    :func:`topk`.
+
+    :param k: The rank, from 1 to the length of a row; or an array of them, shaped like ``x`` without
+        ``axis``. An entry that is out of range raises if the array is on the host, and is clamped on a GPU.
+    :param largest: ``True`` counts from the largest item.
+    :param keepdims: ``True`` leaves ``axis`` in the results, with length 1.
+    :returns: :class:`TopK` ``(values, indices)``, shaped like ``x`` without ``axis``.
+
+    >>> import pytopk
+    >>> pytopk.kthvalue([[4, 1, 3], [9, 9, 2]], 2)
+    TopK(values=array([3, 9]), indices=array([2, 0]))
+    """
+    cdef Request request = new_request(KTHVALUE, x, k, axis, largest, nan, by, device, stream)
+    request.keepdims, request.index_dtype = keepdims, index_dtype
+    return request.run()
+
+
+def topk_mask(x, k, axis=-1, *, largest=True, nan="largest", by=None, lengths=None, device=None, stream=None):
+    """Mark the items that :func:`topk` would select: exactly k a row, however many tie.
+
+    The other arguments and the errors are those of :func:`topk`.
+
+    :param k: How many items to mark, from 0 to the length of a row; or an array of such counts, shaped like
+        ``x`` without ``axis``. An entry that is out of range raises if the array is on the host, and is
+        clamped on a GPU.
+    :param lengths: As for :func:`topk`. A row with fewer than k items has them all marked.
+    :returns: A bool array shaped like ``x``.
+
+    >>> import pytopk
+    >>> pytopk.topk_mask([5, 7, 5, 5], 2)
+    array([ True,  True, False, False])
+    """
+    cdef Request request = new_request(TOPK_MASK, x, k, axis, largest, nan, by, device, stream)
+    request.lengths = lengths
+    return request.run()
+
+
+def segmented_topk(
+    x, offsets, k, *, largest=True, sorted=True, nan="largest", by=None, ids=None, index_dtype=None,
+    device=None, stream=None,
+):
+    """Select the k largest or smallest items of each segment of a flat array.
+
+    The other arguments and the errors are those of :func:`topk`.
+
+    :param x: An array of rank 1.
+    :param offsets: Integers on the device of ``x``: segment ``i`` is ``x[offsets[i]:offsets[i + 1]]``.
+        Offsets that run backwards or out of range raise on the host, and are clamped on a GPU.
+    :param k: Any count from 0. A shorter segment is padded with the index -1 and the value that beats no
+        number.
+    :returns: :class:`TopK` ``(values, indices)`` of shape ``(len(offsets) - 1, k)``. The indices count from
+        the start of ``x``.
+
+    >>> import pytopk
+    >>> pytopk.segmented_topk([3.0, 8.0, 5.0, 1.0], [0, 3, 4], 2).indices
+    array([[ 1,  2],
+           [ 3, -1]])
+    """
+    cdef Request request = new_request(SEGMENTED_TOPK, x, k, None, largest, nan, by, device, stream)
+    request.sorted, request.lengths, request.ids, request.index_dtype = sorted, offsets, ids, index_dtype
+    return request.run()
+
+
+def topk_grad(grad_values, indices, n, axis=-1):
+    """The backward pass of :func:`topk`: zeros, with ``grad_values`` at ``indices``.
+
+    :param grad_values: An array of any type that :func:`topk` takes.
+    :param indices: Integers of the same shape and device, distinct within a row. -1 is skipped. Any other
+        that is out of range raises on the host, and is skipped on a GPU.
+    :param n: The length of the result along ``axis``.
+    :param axis: The axis that was selected along. ``None`` takes flat arrays and gives a flat result.
+    :returns: An array like ``grad_values``, with ``n`` items along ``axis``.
+
+    >>> import pytopk
+    >>> pytopk.topk_grad([0.5, 2.0, 9.0], [3, 0, -1], 4)
+    array([2. , 0. , 0. , 0.5])
+    """
+    cdef Request request = new_request(TOPK_GRAD, grad_values, n, axis, True, "largest", None, None, None)
+    request.ids = indices
+    return request.run()
 
 
 def explain(
-    x, k, axis=-1, *, largest=True, sorted=True, nan="largest", index_dtype=None, out=None, device=None
+    x, k, axis=-1, *, largest=True, sorted=True, nan="largest", by=None, lengths=None, ids=None,
+    index_dtype=None, out=None, device=None,
 ):
     """Report how :func:`topk` would run with these arguments, without running it.
 
@@ -127,34 +164,6 @@ def explain(
 
     :returns: A :class:`Plan`.
     """
-    cdef Request request = check(x, k, axis, largest, sorted, nan, index_dtype, out, device, None)
-    if request.device != request.x.device:
-        return engine.explain(request.call, staging.layout_when_sent(request.x), request.device)
-    return engine.explain(request.call, request.x, request.device, request.values, request.indices)
-
-
-def swap_overrides(overrides):
-    """Sets the overrides that later calls carry, and returns the previous ones."""
-    global current_overrides
-    previous, current_overrides = current_overrides, overrides
-    return previous
-
-
-def explain_for_gpu(
-    facts, x, k, axis=-1, *, largest=True, sorted=True, nan="largest", index_dtype=None, out=None
-):
-    """The plan if x lay on a GPU with these facts."""
-    cdef Request request = check(x, k, axis, largest, sorted, nan, index_dtype, out, None, None)
-    return engine.explain(request.call, request.x, 0, request.values, request.indices, facts)
-
-
-def sampled_positions(x, k, axis=-1):
-    """Where the GPU samples each row of x, if the row starts on a 16-byte boundary."""
-    cdef Request request = check(x, k, axis, True, True, "largest", None, None, "cuda", None)
-    return engine.sampled_positions(request.call, request.x, request.device)
-
-
-def reference_topk(method, x, k, axis, largest, sorted, nan, index_dtype):
-    cdef Request request = check(x, k, axis, largest, sorted, nan, index_dtype, None, "cpu", None)
-    request.call.method = method
-    return request.select()
+    return Request(
+        "topk", x, k, axis, largest, sorted, nan, by, lengths, ids, False, index_dtype, out, device
+    ).explain()

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from pytopk._core.engine import INSTRUCTION_SETS, NotApplicable
 from pytopk._core.results import Plan
-from pytopk._selection import explain_for_gpu, sampled_positions, swap_overrides
+from pytopk._request import Request, swap_overrides
 
-__all__ = ["INSTRUCTION_SETS", "NotApplicable", "forced", "plan", "sampled_positions"]
+__all__ = ["INSTRUCTION_SETS", "NotApplicable", "explain", "forced", "plan", "sampled_positions"]
 
 # In the order of the enums in src/.
-_STRATEGIES = (None, "lanes", "warp", "block", "columns", "grid", "radix", "sort")
+_STRATEGIES = (None, "lanes", "warp", "block", "columns", "grid", "radix", "sort", "bracket", "transfer", "ragged")
 _FAULTS = (None, "too_few", "too_many")
 
 
@@ -28,8 +28,6 @@ class _Overrides(NamedTuple):
     all_cpu_threads: bool = False
     threads: int = 0
     split: int = 0
-    groups: int = 0
-    run_threads: int = 0
     samples: int = 0
     counts: int = 0
 
@@ -59,17 +57,35 @@ def forced(
         swap_overrides(previous)
 
 
+def _request(function: str, x: Any, k: Any, axis: int | None, options: dict[str, Any]) -> Request:
+    if function == "kthvalue":
+        options = {"largest": False, **options}
+    return Request(function, x, k, axis, **options)
+
+
+def explain(function: str, x: Any, k: Any, axis: int | None = -1, **options: Any) -> Plan:
+    """`pytopk.explain` for any function. Pass offsets as `lengths`; for topk_grad, n as k and `ids`."""
+    return _request(function, x, k, axis, options).explain()
+
+
 def plan(
     x: Any,
-    k: int,
+    k: Any,
     axis: int | None = -1,
     *,
+    function: str = "topk",
     multiprocessors: int = 132,
     shared_bytes_per_block: int = 232448,
     architecture: int = 90,
-    **topk_options: Any,
+    **options: Any,
 ) -> Plan:
     """What `explain` would give if the host array x lay on such a GPU, by default an H100. x is not read."""
-    return explain_for_gpu(
-        (multiprocessors, shared_bytes_per_block, architecture), x, k, axis, **topk_options
-    )
+    facts = multiprocessors, shared_bytes_per_block, architecture
+    return _request(function, x, k, axis, options).explain(facts)
+
+
+def sampled_positions(
+    x: Any, k: int, axis: int | None = -1, *, function: str = "topk", **options: Any
+) -> list[int]:
+    """Where the GPU samples each row of x, if the row starts on a 16-byte boundary."""
+    return _request(function, x, k, axis, {**options, "device": "cuda"}).sampled_positions()

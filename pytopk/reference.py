@@ -3,7 +3,7 @@
 from typing import Any, Literal, SupportsIndex
 
 from pytopk._core.results import TopK
-from pytopk._selection import reference_topk
+from pytopk._request import Request
 
 __all__ = ["topk"]
 
@@ -17,6 +17,7 @@ def topk(
     largest: bool = True,
     sorted: bool = True,
     nan: Literal["largest", "last"] = "largest",
+    by: Literal["abs"] | None = None,
     index_dtype: Any = None,
 ) -> TopK:
     """Select as :func:`pytopk.topk` does, on one CPU thread, in O(k) memory.
@@ -29,4 +30,5 @@ def topk(
     """
     if method not in ("partial_sort", "heap"):
         raise ValueError(f"method must be 'partial_sort' or 'heap', not {method!r}")
-    return reference_topk(method, x, k, axis, largest, sorted, nan, index_dtype)
+    request = Request("topk", x, k, axis, largest, sorted, nan, by, index_dtype=index_dtype, device="cpu")
+    return request.run_reference(method)

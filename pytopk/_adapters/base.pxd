@@ -1,18 +1,22 @@
 from libc.stdint cimport uintptr_t
 
-from pytopk._core.call cimport Call
+from pytopk._core.call cimport Arrays, Call
 from pytopk._core.view cimport Item, View
 
 
 cdef class Adapter:
     # Whether `view` and `empty` act on the array's GPU and its current stream with no help.
     cdef bint manages_device
+    # Whether `select` takes traced arrays, and brings the inputs to one device itself.
+    cdef public bint places_inputs
 
     cpdef View view(self, array, stream)
+    cpdef View view_integers(self, str name, array, stream)
     cpdef View view_out(self, str name, array, stream)
     cpdef Item index_item(self, Item requested)
     cpdef View empty(self, int device, tuple shape, Item item, uintptr_t stream)
     cpdef object to_array(self, View result)
     cpdef mark_written(self, array)
-    cpdef tuple select(self, Call call, View x, View values, View indices, int device, stream)
-    cdef tuple fill(self, Call call, View x, View values, View indices, int device, uintptr_t stream)
+    cpdef tuple select(self, Call call, Arrays arrays, int device, stream)
+    cdef int allocate_results(self, Call call, Arrays arrays, uintptr_t stream) except -1
+    cdef tuple fill(self, Call call, Arrays arrays, int device, uintptr_t stream)

@@ -21,6 +21,10 @@ cdef class Adapter:
         """Views an input. Raises TypeError for what cannot be one."""
         raise NotImplementedError
 
+    cpdef View view_integers(self, str name, array, stream):
+        """Views an input other than x."""
+        return self.view(array, stream)
+
     cpdef View view_out(self, str name, array, stream):
         """Views a member of `out`. Raises TypeError or ValueError for what cannot be one."""
         raise NotImplementedError
@@ -46,31 +50,49 @@ cdef class Adapter:
     cpdef mark_written(self, array):
         """Tells the library that a member of `out` has changed."""
 
-    cpdef tuple select(self, Call call, View x, View values, View indices, int device, stream):
-        """Runs a checked call on `device`. Returns the results if `values` and `indices` are None."""
+    def trace(self, request):
+        """Runs a request that has a traced input. Only its arrays' types have been checked."""
+        raise TypeError("x must be a PyTorch tensor, since another argument is one that is being traced")
+
+    cpdef tuple select(self, Call call, Arrays arrays, int device, stream):
+        """Runs a checked call on `device`. Returns the results, unless `arrays` had them."""
+        cdef View x = arrays.x
         if x.device == HOST_DEVICE:
             if device != HOST_DEVICE and stream is None:
                 stream = streams.PER_THREAD
-            return self.fill(call, x, values, indices, device, stream or 0)
-        if self.manages_device and stream is None:
-            return self.fill(call, x, values, indices, device, x.stream)
+            return self.fill(call, arrays, device, stream or 0)
+        if self.manages_device and stream is None and not arrays.mixes_libraries:
+            return self.fill(call, arrays, device, x.stream)
         stream = stream or x.stream or streams.LEGACY
-        given = [x] if values is None else [x, values, indices]
+        given = [view for view in (*arrays.inputs, *arrays.results) if view and view.device == x.device]
+        in_order = self.frees_in_stream_order and not arrays.mixes_libraries
         with (
             driver.context(x.device),
-            streams.borrowing(given, stream, freed_in_stream_order=self.frees_in_stream_order),
+            streams.borrowing(given, stream, freed_in_stream_order=in_order),
             self.allocating_on(x.device, stream),
         ):
-            return self.fill(call, x, values, indices, device, stream)
+            return self.fill(call, arrays, device, stream)
 
-    cdef tuple fill(self, Call call, View x, View values, View indices, int device, uintptr_t stream):
-        cdef bint allocates = values is None
+    cdef int allocate_results(self, Call call, Arrays arrays, uintptr_t stream) except -1:
+        arrays.values = self.empty(arrays.x.device, call.shape, call.value_item, stream)
+        if call.index_item is not None:
+            arrays.indices = self.empty(arrays.x.device, call.shape, call.index_item, stream)
+        return 0
+
+    cdef tuple fill(self, Call call, Arrays arrays, int device, uintptr_t stream):
+        cdef bint allocates = arrays.values is None
         if allocates:
-            values = self.empty(x.device, call.shape, x.item, stream)
-            indices = self.empty(x.device, call.shape, call.index_item, stream)
-        if not call.is_empty:
-            if device == x.device:
-                run(call, x, values, indices, stream, None if device == HOST_DEVICE else self.scratch)
-            else:
-                staging.run_on(device, call, x, values, indices, stream)
-        return (self.to_array(values), self.to_array(indices)) if allocates else None
+            self.allocate_results(call, arrays, stream)
+        if call.is_empty:
+            pass
+        elif device != arrays.x.device:
+            staging.run_on(device, call, arrays, stream)
+        elif arrays.ks is not None and arrays.ks.device != device:
+            run(call, staging.with_ks_on(device, arrays, stream), stream, self)
+        else:
+            run(call, arrays, stream, self)
+        if not allocates:
+            return None
+        if arrays.indices is None:
+            return (self.to_array(arrays.values),)
+        return self.to_array(arrays.values), self.to_array(arrays.indices)

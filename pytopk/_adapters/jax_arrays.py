@@ -1,17 +1,16 @@
-"""JAX arrays and tracers. The call runs inside an XLA program, on its buffers and stream."""
+"""JAX arrays and tracers."""
 
 from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 
 from pytopk._adapters.base import Adapter
-from pytopk._core import engine
-from pytopk._core.call import Call
-from pytopk._core.dlpack import view_capsule
-from pytopk._core.view import HOST, INT32, INT64, Item, View, item_of
-from pytopk._cuda import memory, staging, streams
+from pytopk._adapters.numpy_arrays import NUMPY
+from pytopk._core.call import Arrays, Call
+from pytopk._core.view import HOST, INT32, INT64, Item, View
+from pytopk._jax.program import Placement, layout_of
+from pytopk._jax.transforms import compiled_call
 
 
 def _home(array: Any) -> int:
@@ -27,46 +26,33 @@ def _home(array: Any) -> int:
     return int(device.local_hardware_id)
 
 
-def _program(array: Any, call: Call, home: int, device: int) -> Any:
-    def callback(context: Any, results: Any, operand: Any) -> None:
-        if call.is_empty:
-            return
-        x, values, indices, reserved = (view_capsule(buffer.__dlpack__()) for buffer in (operand, *results))
-        stream = streams.PER_THREAD if x.device == HOST else context.stream
-
-        def scratch(gpu: int, size: int, stream: int) -> View:
-            # The program may run on another kind of GPU than it was traced for.
-            return reserved if size <= reserved.nbytes else memory.scratch(gpu, size, stream)
-
-        if device in (home, x.device):
-            engine.run(call, x, values, indices, stream, scratch)
-        else:
-            staging.run_on(device, call, x, values, indices, stream)
-
-    scratch_bytes = 0
-    if device == home != HOST:
-        scratch_bytes = engine.explain(call, _layout(array, home), device).scratch_bytes
-    results = (
-        jax.ShapeDtypeStruct(call.shape, array.dtype),
-        jax.ShapeDtypeStruct(call.shape, call.index_item.numpy_dtype()),
-        jax.ShapeDtypeStruct((scratch_bytes,), np.uint8),
-    )
-    return buffer_callback(callback, results, vmap_method="sequential")(array)[:2]
-
-
-# An empty call does not read its input, which must still decide where the results lie.
-_compiled_program = jax.jit(_program, static_argnums=(1, 2, 3), keep_unused=True)
-
-
-def _layout(array: Any, device: int) -> View:
-    return View(array, 0, array.shape, None, item_of(array.dtype), device)
+def _as_jax_holds(name: str, host: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """JAX itself would narrow 64-bit integers in silence."""
+    if host.dtype.kind not in "iu":
+        return host
+    narrowed = host.astype(jax.dtypes.canonicalize_dtype(host.dtype.newbyteorder("=")), copy=False)
+    if narrowed.itemsize < host.itemsize and (narrowed != host).any():
+        raise ValueError(f"{name} has values that need JAX's 64-bit mode: set jax_enable_x64")
+    return narrowed
 
 
 class JaxAdapter(Adapter):
+    def __init__(self) -> None:
+        self.places_inputs = True
+
     def view(self, array: Any, stream: int | None) -> View:
         if stream is not None:
             raise ValueError("stream cannot be given for a JAX array, which runs on XLA's stream")
-        return _layout(array, _home(array))
+        view = layout_of(array, _home(array))
+        view.traced = isinstance(array, jax.core.Tracer)
+        return view
+
+    def view_integers(self, name: str, array: Any, stream: int | None) -> View:
+        if isinstance(array, jax.Array):
+            view = self.view(array, stream)
+            if view.traced or view.device != HOST:
+                return view
+        return NUMPY.view(_as_jax_holds(name, np.asarray(array)), stream)
 
     def view_out(self, name: str, array: Any, stream: int | None) -> View:
         raise ValueError("out cannot be given for a JAX array, since they are immutable")
@@ -78,10 +64,9 @@ class JaxAdapter(Adapter):
             raise ValueError("index_dtype=int64 needs JAX's 64-bit mode: set jax_enable_x64")
         return INT32
 
-    def select(
-        self, call: Call, x: View, values: View | None, indices: View | None, device: int, stream: int | None
-    ) -> tuple[Any, ...]:
-        return tuple(_compiled_program(x.owner, call, x.device, device))
+    def select(self, call: Call, arrays: Arrays, device: int, stream: int | None) -> tuple[Any, ...]:
+        inputs = [view and view.owner for view in arrays.inputs]
+        return tuple(compiled_call(call, Placement(arrays.x.device, device), *inputs))
 
 
 JAX = JaxAdapter()

@@ -1,7 +1,6 @@
 from libc.stdint cimport uintptr_t
 
-from pytopk._core.call cimport Call
-from pytopk._core.view cimport View
+from pytopk._core.call cimport Arrays, Call
 
 
-cpdef int run(Call call, View x, View values, View indices, uintptr_t stream, allocate_scratch) except -1
+cpdef int run(Call call, Arrays arrays, uintptr_t stream, allocator) except -1

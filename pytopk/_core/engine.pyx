@@ -1,12 +1,14 @@
 """The calls into src/."""
 
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.string cimport memset
 from libcpp cimport bool
 
 from pytopk._core cimport native
 from pytopk._core.native cimport DeviceFacts, Layout, Method, Overrides, Problem, Strategy
-from pytopk._core.view cimport HOST_DEVICE
+from pytopk._core.steps cimport MOST_STEPS, Course, Step, compose
+from pytopk._core.view cimport HOST_DEVICE, View
 
 import os
 import threading
@@ -22,6 +24,12 @@ cdef extern from *:
     """
     const char* PYTOPK_VERSION
     int run_signal_handlers "PyErr_CheckSignals"() noexcept  # leaves their exception set
+
+
+cdef struct GpuCourse:
+    native.Plan plans[MOST_STEPS]
+    int launches
+    size_t scratch_bytes  # the temporaries, then what the steps use in turn
 
 
 VERSION = PYTOPK_VERSION.decode()
@@ -67,26 +75,25 @@ def describe_gpu(int ordinal):
     return native.describe_device(ordinal).decode()
 
 
-cdef int describe(Problem* problem, Call call, View x, View values, View indices) except -1:
-    memset(problem, 0, sizeof(Problem))
-    problem.input = <const char*>x.address
-    problem.values = <char*>values.address
-    problem.indices = <char*>indices.address
-    problem.type = x.item.type
-    problem.ordering = call.ordering
-    problem.sorted = call.sorted
-    problem.index_size = call.index_item.type.size
-    problem.k = call.k
-    cdef Layout layout = Layout(
-        x.rank, &x.extents[0], &x.byte_strides[0], &values.byte_strides[0], &indices.byte_strides[0],
-        NULL, NULL,
-    )
-    native.set_dimensions(problem[0], layout, call.axis)
+cdef int describe(Course* course, Call call, Arrays arrays, uintptr_t temporaries) except -1:
+    compose(course, call, arrays, temporaries)
+    cdef Step* step
+    for number in range(course.count):
+        step = &course.steps[number]
+        native.set_dimensions(
+            step.problem,
+            Layout(
+                step.rank, &step.shape[0], &step.input_strides[0], &step.value_strides[0],
+                &step.index_strides[0], &step.length_strides[0], &step.k_strides[0],
+            ),
+            step.axis,
+        )
     return 0
 
 
 cdef native.CpuPlan plan_for_cpu(Call call, const Problem* problem):
-    cdef native.CpuOverrides overrides = native.CpuOverrides(<native.Fault>0, False)
+    cdef native.CpuOverrides overrides
+    memset(&overrides, 0, sizeof(overrides))
     if call.overrides is not None:
         overrides.fault = <native.Fault><int>call.overrides.fault
         overrides.uses_all_threads = call.overrides.all_cpu_threads
@@ -117,79 +124,98 @@ cdef int run_on_cpu(Call call, const Problem* problem) except -1:
     return 0 if finished else -1  # with the signal handler's exception
 
 
-cdef int plan_for_gpu(native.Plan* plan, Call call, const Problem* problem, DeviceFacts facts) except -1:
+cdef int plan_for_gpu(GpuCourse* gpu, Call call, const Course* course, DeviceFacts facts) except -1:
     cdef Overrides overrides
     memset(&overrides, 0, sizeof(overrides))
     if call.overrides is not None:
         forced = call.overrides
-        overrides = Overrides(
-            <Strategy><int>forced.strategy, <native.Fault><int>forced.fault, forced.threads, forced.split,
-            forced.groups, forced.run_threads, forced.samples,
-            <native.FallbackCounts*><uintptr_t>forced.counts,
-        )
-    plan[0] = native.make_plan(problem[0], facts, overrides)
-    if plan.strategy == Strategy.Auto:
-        raise NotApplicable(f"the forced plan cannot select k={call.k} with results of shape {call.shape}")
+        overrides.strategy = <Strategy><int>forced.strategy
+        overrides.fault = <native.Fault><int>forced.fault
+        overrides.threads = forced.threads
+        overrides.split = forced.split
+        overrides.samples = forced.samples
+        overrides.counts = <native.FallbackCounts*><uintptr_t>forced.counts
+    cdef size_t scratch_bytes = 0
+    gpu.launches = 0
+    for number in range(course.count):
+        gpu.plans[number] = native.make_plan(course.steps[number].problem, facts, overrides)
+        if gpu.plans[number].strategy == Strategy.Auto:
+            raise NotApplicable(f"the forced plan cannot run k={call.k} with results of shape {call.shape}")
+        scratch_bytes = max(scratch_bytes, gpu.plans[number].scratch_bytes)
+        gpu.launches += gpu.plans[number].launches
+    gpu.scratch_bytes = course.temporary_bytes + scratch_bytes
     return 0
 
 
-cpdef int run(Call call, View x, View values, View indices, uintptr_t stream, allocate_scratch) except -1:
-    """Runs a call that is not empty where its three arrays lie. On a GPU it only enqueues the work.
+cpdef int run(Call call, Arrays arrays, uintptr_t stream, allocator) except -1:
+    """Runs a call that is not empty where all its arrays lie. On a GPU it only enqueues the work.
 
-    `allocate_scratch(device, size, stream)` returns a View, which is dropped as soon as the work is enqueued.
+    There, `allocator.scratch(device, size, stream)` returns a View, which is dropped once that is done.
     """
-    cdef Problem problem
-    describe(&problem, call, x, values, indices)
-    if x.device == HOST_DEVICE:
-        return run_on_cpu(call, &problem)
-
-    cdef native.Plan plan
+    cdef Course course
+    cdef GpuCourse gpu
+    cdef int device = arrays.x.device
     cdef View scratch
-    cdef uintptr_t scratch_address = 0
-    plan_for_gpu(&plan, call, &problem, native.device_facts(x.device))
-    if plan.scratch_bytes:
-        scratch = allocate_scratch(x.device, plan.scratch_bytes, stream)
-        scratch_address = scratch.address
-    with nogil:  # a launch blocks when the GPU's queue is full
-        native.launch_on(x.device, problem, plan, <void*>scratch_address, <void*>stream)
+    cdef uintptr_t address = 0
+    describe(&course, call, arrays, 0)
+    if device != HOST_DEVICE:
+        plan_for_gpu(&gpu, call, &course, native.device_facts(device))
+        if gpu.scratch_bytes:
+            scratch = allocator.scratch(device, gpu.scratch_bytes, stream)
+            address = scratch.address
+    elif course.temporary_bytes:
+        temporaries = PyBytes_FromStringAndSize(NULL, course.temporary_bytes)
+        address = <uintptr_t>PyBytes_AS_STRING(temporaries)
+    if course.temporary_bytes:
+        describe(&course, call, arrays, address)
+        address += course.temporary_bytes
+
+    cdef Problem* problem
+    for number in range(course.count):
+        problem = &course.steps[number].problem
+        if device != HOST_DEVICE:
+            with nogil:  # a launch blocks when the GPU's queue is full
+                native.launch_on(device, problem[0], gpu.plans[number], <void*>address, <void*>stream)
+        else:
+            run_on_cpu(call, problem)
     return 0
 
 
-cdef int describe_unrun(Problem* problem, Call call, View x, View values, View indices) except -1:
+cdef int describe_unrun(Course* course, Call call, Arrays arrays) except -1:
     """The results are packed unless given."""
-    if values is None:
-        values = View(None, 0, call.shape, None, x.item, x.device)
-        indices = View(None, 0, call.shape, None, call.index_item, x.device)
-    return describe(problem, call, x, values, indices)
+    if arrays.values is None:
+        results = [View(None, 0, call.shape, None, item, arrays.x.device) for item in call.items]
+        arrays = Arrays(arrays.inputs, results)
+    return describe(course, call, arrays, 0)
 
 
-def sampled_positions(Call call, View x, int device):
-    cdef Problem problem
-    cdef native.Plan plan
-    describe_unrun(&problem, call, x, None, None)
-    plan_for_gpu(&plan, call, &problem, native.device_facts(device))
-    return native.sampled_positions(problem, plan)
+def sampled_positions(Call call, Arrays arrays, int device):
+    cdef Course course
+    cdef GpuCourse gpu
+    describe_unrun(&course, call, arrays)
+    plan_for_gpu(&gpu, call, &course, native.device_facts(device))
+    return native.sampled_positions(course.steps[0].problem, gpu.plans[0])
 
 
-def explain(Call call, View x, int device, View values=None, View indices=None, facts=None):
-    """The Plan of `run` on `device`. `facts` stand in for a GPU's."""
+def explain(Call call, Arrays arrays, int device, facts=None):
+    """The Plan of `run` on `device`, with the strategy of its first step. `facts` stand in for a GPU's."""
     name = device_name(device)
     if call.is_empty:
         return Plan(name, "empty", 0, 0, 0, 0)
-    cdef Problem problem
-    describe_unrun(&problem, call, x, values, indices)
+    cdef Course course
+    describe_unrun(&course, call, arrays)
     if device == HOST_DEVICE:
-        cpu_plan = plan_for_cpu(call, &problem)
-        strategy = native.cpu_strategy_name(cpu_plan.strategy).decode()
-        return Plan(name, strategy, 0, cpu_plan.scratch_bytes, cpu_plan.threads, cpu_plan.parts)
+        cpu = plan_for_cpu(call, &course.steps[0].problem)
+        strategy = native.cpu_strategy_name(cpu.strategy).decode()
+        return Plan(name, strategy, 0, course.temporary_bytes + cpu.scratch_bytes, cpu.threads, cpu.parts)
 
-    cdef native.Plan plan
-    cdef DeviceFacts gpu
+    cdef GpuCourse gpu
+    cdef DeviceFacts known
     if facts is None:
-        gpu = native.device_facts(device)
+        known = native.device_facts(device)
     else:
-        memset(&gpu, 0, sizeof(gpu))
-        gpu.multiprocessors, gpu.shared_bytes_per_block, gpu.architecture = facts
-    plan_for_gpu(&plan, call, &problem, gpu)
-    strategy = native.strategy_name(plan.strategy).decode()
-    return Plan(name, strategy, plan.launches, plan.scratch_bytes, plan.threads, plan.split)
+        memset(&known, 0, sizeof(known))
+        known.multiprocessors, known.shared_bytes_per_block, known.architecture = facts
+    plan_for_gpu(&gpu, call, &course, known)
+    strategy = native.strategy_name(gpu.plans[0].strategy).decode()
+    return Plan(name, strategy, gpu.launches, gpu.scratch_bytes, gpu.plans[0].threads, gpu.plans[0].split)

@@ -1,6 +1,6 @@
-# Declarations of src/. Only engine.pyx is linked with it; other modules may use its types alone.
+# Declarations of src/. Only engine.pyx is linked with it; other modules may use what its headers define.
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libcpp cimport bool
 from libcpp.string cimport string
 from libcpp.vector cimport vector
@@ -23,6 +23,17 @@ cdef extern from "common/problem.h" namespace "pytopk" nogil:
         bint nan_last
         bint by_magnitude
 
+    cdef enum class Operation(uint8_t):
+        TopK
+        Kth
+        Mark
+        Gather
+        Scatter
+
+    cdef struct RowIntegers:
+        const char* address
+        ItemType type
+
     cdef enum class Fault(uint8_t):
         pass
 
@@ -30,11 +41,28 @@ cdef extern from "common/problem.h" namespace "pytopk" nogil:
         const char* input
         char* values
         char* indices
+        Operation operation
         ItemType type
+        ItemType integer_type
         Ordering ordering
         bint sorted
+        bint segmented
         uint8_t index_size
+        uint8_t least_k
         int64_t k
+        RowIntegers lengths
+        RowIntegers ks
+        uint64_t padding
+
+
+cdef extern from "common/integers.h" namespace "pytopk" nogil:
+    int64_t load_clamped(const char* address, ItemType type, int64_t least, int64_t most)
+
+
+cdef extern from "common/key.h" namespace "pytopk" nogil:
+    cdef cppclass KeyRule:
+        KeyRule(ItemType type, Ordering ordering)
+        Word worst_number[Word]()
 
 
 cdef extern from "common/layout.h" namespace "pytopk" nogil:
@@ -99,8 +127,6 @@ cdef extern from "cuda/plan.h" namespace "pytopk::cuda" nogil:
         Fault fault
         int threads
         int split
-        int groups
-        int run_threads
         int samples
         FallbackCounts* counts
 

@@ -1,5 +1,4 @@
-from pytopk._core.call cimport Call
-from pytopk._core.view cimport View
+from pytopk._core.call cimport Arrays, Call
 
 
-cdef int check_out(Call call, View x, View values, View indices) except -1
+cdef int check_out(Call call, Arrays arrays) except -1

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 
-from pytopk._core.view cimport Item
+from pytopk._core.view cimport Item, View
 
 import numpy as np
 
@@ -49,7 +49,8 @@ cdef bint overlaps_itself(View view) except -1:
     return False
 
 
-cdef int check_array(str name, View view, Call call, View x, Item item) except -1:
+cdef int check_array(str name, View view, Call call, Arrays arrays, Item item) except -1:
+    cdef View x = arrays.x, source
     if view.device != x.device:
         raise ValueError(f"{name} is on {device_name(view.device)}, but x is on {device_name(x.device)}")
     if view.item is not item:
@@ -58,16 +59,19 @@ cdef int check_array(str name, View view, Call call, View x, Item item) except -
         raise ValueError(f"{name} has shape {view.shape}, but must have {call.shape}")
     if not view.writeable:
         raise ValueError(f"{name} is read-only")
-    if not call.is_empty and overlaps_itself(view):
+    if call.is_empty:
+        return 0
+    if overlaps_itself(view):
         raise ValueError(f"{name} overlaps itself: its byte strides are {view.strides}")
-    if not call.is_empty and overlap(view, x):
-        raise ValueError(f"{name} overlaps x")
+    for source_name, source in (("x", x), ("lengths", arrays.lengths), ("ids", arrays.ids)):
+        if source is not None and source.count_items() > 0 and overlap(view, source):
+            raise ValueError(f"{name} overlaps {source_name}")
     return 0
 
 
-cdef int check_out(Call call, View x, View values, View indices) except -1:
-    check_array("out[0]", values, call, x, x.item)
-    check_array("out[1]", indices, call, x, call.index_item)
-    if not call.is_empty and overlap(values, indices):
+cdef int check_out(Call call, Arrays arrays) except -1:
+    check_array("out[0]", arrays.values, call, arrays, call.value_item)
+    check_array("out[1]", arrays.indices, call, arrays, call.index_item)
+    if not call.is_empty and overlap(arrays.values, arrays.indices):
         raise ValueError("out[0] overlaps out[1]")
     return 0

@@ -23,17 +23,20 @@ cdef class View:
     cdef readonly int device
     cdef public uintptr_t stream
     cdef readonly bint writeable
+    cdef public bint traced
     cdef int rank
     cdef int64_t extents[MAX_RANK]
     cdef int64_t byte_strides[MAX_RANK]
 
     cdef int set_rank(self, Py_ssize_t rank) except -1
     cdef void set_packed_strides(self) noexcept
+    cdef tuple shape_with(self, int axis, extent)
     cdef int64_t count_items(self) noexcept
     cpdef (uintptr_t, uintptr_t) bounds(self) noexcept
     cpdef object as_words(self)
 
 
+cdef View packed_view(owner, uintptr_t address, tuple shape, Item item, int device)
 cdef Item find_item(Kind kind, int size, bint byte_swapped)
 cdef Item bool_item()
 cpdef Item item_of(dtype)

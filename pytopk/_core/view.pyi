@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 HOST: int
+NO_MEMORY: int
 BYTE: Item
 INT32: Item
 INT64: Item
@@ -27,6 +28,7 @@ class View:
     device: int
     stream: int
     writeable: bool
+    traced: bool
     def __init__(
         self,
         owner: object,

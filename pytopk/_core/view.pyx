@@ -2,12 +2,15 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 import numpy as np
 
 cnp.import_array()
 
 HOST = HOST_DEVICE
+NO_MEMORY = 256  # the address of a view that only has a layout: aligned, and not null, which means no array
 
 
 def device_name(int device):
@@ -114,6 +117,7 @@ cdef class View:
     """Memory that `owner` keeps alive, on a GPU's ordinal or on HOST.
 
     Strides are in bytes; None means packed in C order. On a GPU, work on `stream` may use the contents.
+    A `traced` array belongs to a compiler or to autograd, and may have no memory.
     """
 
     def __init__(self, owner, address, shape, strides, Item item not None, device, stream=0, writeable=True):
@@ -143,6 +147,16 @@ cdef class View:
         for d in reversed(range(self.rank)):
             self.byte_strides[d] = stride
             stride *= self.extents[d]
+
+    cdef tuple shape_with(self, int axis, extent):
+        """The shape with another extent along an axis, or without that axis if the extent is None."""
+        cdef bint drops = extent is None
+        cdef tuple shape = PyTuple_New(self.rank - drops)
+        for d in range(self.rank - drops):
+            entry = extent if d == axis and not drops else self.extents[d + (drops and d >= axis)]
+            Py_INCREF(entry)
+            PyTuple_SET_ITEM(shape, d, entry)
+        return shape
 
     cdef int64_t count_items(self) noexcept:
         cdef int64_t count = 1
@@ -183,3 +197,17 @@ cdef class View:
         )
         cnp.set_array_base(words, self)
         return words
+
+
+cdef View packed_view(owner, uintptr_t address, tuple shape, Item item, int device):
+    cdef View view = View.__new__(View)
+    view.owner = owner
+    view.address = address
+    view.item = item
+    view.device = device
+    view.writeable = True
+    view.rank = len(shape)
+    for d in range(view.rank):
+        view.extents[d] = shape[d]
+    view.set_packed_strides()
+    return view

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pytopk._core import engine
-from pytopk._core.call import Call, make_call
-from pytopk._core.view import BYTE, HOST, INT32, Item, View
+from pytopk._core.call import Arrays, Call, top_one_call
+from pytopk._core.view import BYTE, HOST, INT32, NO_MEMORY, Item, View
 from pytopk._cuda import driver, memory, streams
 
 
@@ -48,8 +48,8 @@ def _copy_items(source: View, target: View) -> None:
     # The driver has no general strided copy, but the top 1 of rows of one item is just that.
     rows = _with_unit_axis(source)
     indices = memory.empty(source.device, rows.shape, INT32, source.stream)
-    call = make_call(rows, 1, -1, True, True, "largest", INT32)
-    engine.run(call, rows, _with_unit_axis(target), indices, source.stream, memory.scratch)
+    arrays = Arrays((rows, None, None, None), (_with_unit_axis(target), indices))
+    engine.run(top_one_call(rows, INT32), arrays, source.stream, memory)
 
 
 def _has_gaps(view: View) -> bool:
@@ -59,6 +59,10 @@ def _has_gaps(view: View) -> bool:
 
 def _send(x: View, device: int, stream: int) -> View:
     """A copy of x on `device`. It keeps its strides, unless that would move more bytes than packing it."""
+    if x.device == device:
+        return x
+    if x.nbytes == 0:
+        return _empty(device, x.shape, x.item, stream)
     if _has_gaps(x):
         packed = _empty(x.device, x.shape, x.item, x.stream)
         _copy_items(x, packed)
@@ -76,17 +80,46 @@ def _fetch(result: View, target: View) -> None:
         _copy_items(_send(result, target.device, target.stream), target)
 
 
-def layout_when_sent(x: View) -> View:
-    """The layout, with no memory, that the copy of x has."""
-    return View(None, 0, x.shape, None if _has_gaps(x) else x.strides, x.item, x.device)
+def layouts_when_sent(arrays: Arrays) -> Arrays:
+    """The layouts, with no memory, that the inputs' copies have."""
+
+    def layout(view: View) -> View:
+        strides = None if view.nbytes == 0 or _has_gaps(view) else view.strides
+        return View(None, NO_MEMORY, view.shape, strides, view.item, view.device)
+
+    return Arrays([view and layout(view) for view in arrays.inputs])
 
 
-def run_on(device: int, call: Call, x: View, values: View, indices: View, stream: int) -> None:
+def _upload_without_waiting(view: View, device: int, stream: int) -> View:
+    words = view.as_words().copy()  # pageable, so the driver has taken the bytes when it returns
+    with driver.context(device):
+        if streams.is_capturing(stream):
+            raise ValueError("k is an array on the host, which a CUDA graph cannot hold; move it to the GPU")
+        copy = memory.empty(device, view.shape, view.item, stream)
+        driver.call("cuMemcpyHtoDAsync", copy.address, words.ctypes.data, words.nbytes, stream)
+    return copy
+
+
+def with_ks_on(device: int, arrays: Arrays, stream: int) -> Arrays:
+    """An array of k is the one input that may lie elsewhere than x."""
+    x, lengths, ks, ids = arrays.inputs
+    assert ks is not None
+    move = _upload_without_waiting if ks.device == HOST else _send
+    return Arrays((x, lengths, move(ks, device, stream), ids), arrays.results)
+
+
+def run_on(device: int, call: Call, arrays: Arrays, stream: int) -> None:
     """`stream` belongs to x's GPU if it is on one, and otherwise to `device`."""
-    x.stream = values.stream = indices.stream = stream
-    if x.device != HOST:
+    home = arrays.x.device
+    for view in (*arrays.inputs, *arrays.results):
+        if view and view.device == home:
+            view.stream = stream
+    if home != HOST:
         stream = streams.PER_THREAD
-    results = [_empty(device, call.shape, target.item, stream) for target in (values, indices)]
-    engine.run(call, _send(x, device, stream), results[0], results[1], stream, memory.scratch)
-    _fetch(results[0], values)
-    _fetch(results[1], indices)
+    if arrays.ks and arrays.ks.device == device != HOST:
+        with driver.context(device):
+            streams.Event(arrays.ks.stream).precede(stream)
+    results = [_empty(device, call.shape, target.item, stream) for target in arrays.results]
+    engine.run(call, Arrays([view and _send(view, device, stream) for view in arrays.inputs], results), stream, memory)
+    for result, target in zip(results, arrays.results, strict=True):
+        _fetch(result, target)

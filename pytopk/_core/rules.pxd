@@ -1,0 +1,7 @@
+from pytopk._core.call cimport Arrays, Call
+from pytopk._core.view cimport Item
+
+
+cdef int fit_call(Call call, Arrays arrays, k, bint keepdims) except -1
+cpdef int check_integers(str name, Item item) except -1
+cpdef Item item_for_ids(Item ids, Item requested)

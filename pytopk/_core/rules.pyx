@@ -1,0 +1,183 @@
+"""What each function asks of k and of its arrays, and the shape and types of its results."""
+
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int64_t
+
+from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_MASK
+from pytopk._core.native cimport ItemType, Kind, kFlatAxis, load_clamped
+from pytopk._core.options cimport parse_integer
+from pytopk._core.view cimport HOST_DEVICE, View, bool_item, find_item
+
+
+cpdef int check_integers(str name, Item item) except -1:
+    if item.type.kind not in (Kind.Signed, Kind.Unsigned) or item is bool_item():
+        raise TypeError(f"{name} must hold integers, not {item}")
+    return 0
+
+
+cpdef Item item_for_ids(Item ids, Item requested):
+    if requested is None:
+        return find_item(ids.type.kind, ids.type.size, False)
+    if requested.type.size < ids.type.size + (ids.type.kind == Kind.Unsigned):
+        raise ValueError(f"index_dtype={requested} is too narrow for ids of dtype {ids}")
+    return requested
+
+
+def check_ids_shape(ids, x):
+    """Takes two shapes, whose extents may be symbolic."""
+    if len(ids) > len(x) or any([own != 1 and own != full for own, full in zip(ids[::-1], x[::-1])]):
+        raise ValueError(f"ids has shape {ids}, which does not broadcast to that of x, {x}")
+
+
+cdef bint is_readable(View view) noexcept:
+    return view.device == HOST_DEVICE and not view.traced
+
+
+cdef const char* find_stray(
+    View view, int d, const char* start, int64_t least, int64_t most, bint ascending
+) noexcept:
+    """The first integer under dimension d that is out of range, or NULL."""
+    cdef ItemType type = view.item.type
+    cdef int64_t value, step, stride = view.byte_strides[d]
+    cdef const char* stray
+    if d + 1 < view.rank:
+        for step in range(view.extents[d]):
+            stray = find_stray(view, d + 1, start + step * stride, least, most, ascending)
+            if stray != NULL:
+                return stray
+        return NULL
+    for step in range(view.extents[d]):
+        value = load_clamped(start + step * stride, type, INT64_MIN, INT64_MAX)
+        if value < least or value > most:
+            return start + step * stride
+        if ascending:
+            least = value
+    return NULL
+
+
+cdef object stray_value(View view, int64_t least, int64_t most, bint ascending):
+    """The first value that is out of range, or None. Only the host's are read: a GPU clamps or skips them."""
+    if not is_readable(view) or view.count_items() == 0:
+        return None
+    cdef const char* stray = find_stray(view, 0, <const char*>view.address, least, most, ascending)
+    if stray == NULL:
+        return None
+    order = "big" if view.item.type.byte_swapped else "little"
+    return int.from_bytes(stray[:view.item.type.size], order, signed=view.item.type.kind == Kind.Signed)
+
+
+cdef object refuse_count(str name, value, int64_t least, int64_t most):
+    bound = "2**63 - 1" if most == INT64_MAX else f"{most}, the length of a row"
+    raise ValueError(f"{name}={value} is out of range: it must lie between {least} and {bound}")
+
+
+cdef int64_t parse_count(str name, value, int64_t least, int64_t most) except -1:
+    value = parse_integer(name, value)
+    cdef int overflow
+    cdef int64_t count = PyLong_AsLongLongAndOverflow(value, &overflow)
+    if overflow or not least <= count <= most:
+        refuse_count(name, value, least, most)
+    return count
+
+
+cdef tuple shape_of_rows(View x, int axis):
+    return () if axis == kFlatAxis else x.shape_with(axis, None)
+
+
+cdef int check_one_a_row(str name, View view, View x, int axis) except -1:
+    wanted = shape_of_rows(x, axis)
+    if view.shape != wanted:
+        raise ValueError(f"{name} has shape {view.shape}, but must have {wanted}, that of x without axis")
+    return 0
+
+
+cdef int64_t parse_ks(Call call, Arrays arrays, k, int64_t least, int64_t most) except -1:
+    """The k of the call, or `most` if each row has its own."""
+    if arrays.ks is None:
+        return parse_count("k", k, least, most)
+    if arrays.ks.rank > 0:  # a traced scalar serves every row
+        check_one_a_row("k", arrays.ks, arrays.x, call.axis)
+    stray = stray_value(arrays.ks, least, most, False)
+    if stray is not None:
+        refuse_count("k", stray, least, most)
+    return most
+
+
+cdef int fit_kthvalue(Call call, Arrays arrays, k, int64_t n, bint keepdims) except -1:
+    cdef View x = arrays.x
+    call.k = parse_ks(call, arrays, k, 1, n)
+    if n == 0:
+        raise ValueError(f"x has shape {x.shape}, so its rows have no k-th item")
+    if not keepdims:
+        call.shape = shape_of_rows(x, call.axis)
+    else:
+        call.shape = (1,) * x.rank if call.axis == kFlatAxis else x.shape_with(call.axis, 1)
+    return 0
+
+
+cdef int fit_segments(Call call, Arrays arrays, k, int64_t n) except -1:
+    """With an axis, x and the offsets have the same batch dimensions before it. That serves vmap."""
+    cdef View x = arrays.x, offsets = arrays.lengths
+    if call.axis == kFlatAxis and x.rank != 1:
+        raise ValueError(f"x has shape {x.shape}, but must be flat")
+    call.axis = x.rank - 1
+    if offsets.rank != x.rank or offsets.extents[call.axis] == 0:
+        raise ValueError(f"offsets has shape {offsets.shape}, but must be flat, with one entry or more")
+    if x.rank > 1 and offsets.shape[:-1] != x.shape[:-1]:
+        raise ValueError(f"offsets has shape {offsets.shape}, which does not match that of x, {x.shape}")
+    call.k = parse_count("k", k, 0, INT64_MAX)
+    stray = stray_value(offsets, 0, n, True)
+    if stray is not None:
+        fault = "runs backwards to" if 0 <= stray <= n else "holds"
+        raise ValueError(f"offsets {fault} {stray}: it must ascend between 0 and {n}, the length of x")
+    call.shape = (*offsets.shape_with(call.axis, offsets.extents[call.axis] - 1), call.k)
+    return 0
+
+
+cdef int fit_grad(Call call, Arrays arrays, n) except -1:
+    cdef View grads = arrays.x, indices = arrays.ids
+    if indices.shape != grads.shape:
+        raise ValueError(f"indices has shape {indices.shape}, but grad_values has {grads.shape}")
+    if call.axis == kFlatAxis and grads.rank != 1:
+        raise ValueError(f"grad_values has shape {grads.shape}, but must be flat for axis=None")
+    call.axis = max(call.axis, 0)
+    call.k = grads.extents[call.axis]
+    cdef int64_t length = parse_count("n", n, 0, INT64_MAX)
+    stray = stray_value(indices, -1, length - 1, False)
+    if stray is not None:
+        raise ValueError(f"indices holds {stray}, which is out of range for n={length}, and is not -1")
+    call.shape = grads.shape_with(call.axis, length)
+    return 0
+
+
+cdef int fit_call(Call call, Arrays arrays, k, bint keepdims) except -1:
+    """Completes a call that has its function, axis, ordering and index type."""
+    cdef View x = arrays.x
+    cdef int64_t n = x.count_items() if call.axis == kFlatAxis else x.extents[call.axis]
+    cdef int64_t most = n if arrays.lengths is None else INT64_MAX
+    call.value_item = x.item
+    if arrays.lengths is not None and call.function != SEGMENTED_TOPK:
+        check_one_a_row("lengths", arrays.lengths, x, call.axis)
+
+    if call.function == TOPK:
+        call.k = parse_count("k", k, 0, most)
+        call.shape = (call.k,) if call.axis == kFlatAxis else x.shape_with(call.axis, call.k)
+    elif call.function == KTHVALUE:
+        fit_kthvalue(call, arrays, k, n, keepdims)
+    elif call.function == TOPK_MASK:
+        call.k = min(parse_ks(call, arrays, k, 0, most), n)
+        call.shape, call.value_item = x.shape, bool_item()
+    elif call.function == SEGMENTED_TOPK:
+        fit_segments(call, arrays, k, n)
+    else:
+        fit_grad(call, arrays, k)
+
+    if call.function in (TOPK_MASK, TOPK_GRAD):
+        call.index_item = None
+    elif arrays.ids is not None:
+        check_ids_shape(arrays.ids.shape, x.shape)
+    elif call.index_item.type.size == 4 and n - 1 > INT32_MAX:
+        raise ValueError(f"index_dtype=int32 cannot number the {n} items of a row; use int64")
+    for extent in call.shape:
+        call.is_empty |= not extent
+    return 0

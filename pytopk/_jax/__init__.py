@@ -1,0 +1,1 @@
+"""Calls inside XLA programs, and under JAX's transformations."""

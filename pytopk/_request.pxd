@@ -1,0 +1,22 @@
+from pytopk._adapters.base cimport Adapter
+from pytopk._core.call cimport Arrays, Call, Function
+from pytopk._core.view cimport View
+
+
+cdef class Request:
+    cdef Function function
+    cdef readonly object x, k, axis, largest, sorted, nan, by, lengths, ids, keepdims
+    cdef readonly object index_dtype, out, device, stream
+
+    # What the checks make of them.
+    cdef Adapter adapter
+    cdef readonly Call call
+    cdef readonly Arrays arrays
+    cdef object stream_handle
+    cdef int target  # the device that does the work
+
+    cdef View view_integers(self, str name, array)
+    cdef View view_out(self, str name, array)
+    cdef bint view_inputs(self) except -1
+    cdef int check(self) except -1
+    cpdef object run(self)

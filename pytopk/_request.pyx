@@ -1,0 +1,177 @@
+"""The course of every call: view its arrays, check its arguments, and hand it to its adapter."""
+
+cimport cython
+
+from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK_GRAD, TOPK_MASK
+from pytopk._core.options cimport parse_axis, parse_flag, parse_index_dtype, parse_ordering
+from pytopk._core.out cimport check_out
+from pytopk._core.rules cimport check_integers, fit_call, item_for_ids
+from pytopk._core.view cimport HOST_DEVICE, Item
+
+from pytopk._adapters import ADAPTERS_BY_TYPE, find_adapter
+from pytopk._adapters.foreign_arrays import FOREIGN, is_producer
+from pytopk._core import engine
+from pytopk._core.call import FUNCTIONS
+from pytopk._core.results import TopK
+from pytopk._core.view import INT32, INT64, device_name
+from pytopk._cuda import staging
+from pytopk._cuda.streams import parse_stream
+from pytopk._devices import choose_device
+
+cdef dict adapters_by_type = ADAPTERS_BY_TYPE
+cdef object new_tuple = tuple.__new__  # a named tuple's own constructor is written in Python
+cdef object current_overrides = None
+
+
+def swap_overrides(overrides):
+    """Sets the overrides that later calls carry, and returns the previous ones."""
+    global current_overrides
+    previous, current_overrides = current_overrides, overrides
+    return previous
+
+
+cdef Adapter adapter_of(array):
+    adapter = adapters_by_type.get(type(array))
+    return <Adapter>(find_adapter(array) if adapter is None else adapter)
+
+
+cdef str renamed(str name, error):
+    """Adapters call every array x."""
+    return f"{name} {str(error).removeprefix('x ')}"
+
+
+cdef bint may_be_array(k) except -1:
+    return type(k) is not int and (hasattr(k, "ndim") or hasattr(k, "__len__") or is_producer(k))
+
+
+@cython.final
+@cython.freelist(4)
+@cython.no_gc
+cdef class Request:
+    """A call's arguments as given. Offsets go in `lengths`; topk_grad's n and indices in `k` and `ids`."""
+
+    def __init__(
+        self, name, x, k, axis=-1, largest=True, sorted=True, nan="largest", by=None, lengths=None, ids=None,
+        keepdims=False, index_dtype=None, out=None, device=None, stream=None,
+    ):
+        self.function = <Function><int>FUNCTIONS.index(name)
+        self.x, self.k, self.axis, self.lengths, self.ids = x, k, axis, lengths, ids
+        self.largest, self.sorted, self.nan, self.by, self.keepdims = largest, sorted, nan, by, keepdims
+        self.index_dtype, self.out, self.device, self.stream = index_dtype, out, device, stream
+
+    @property
+    def name(self):
+        return FUNCTIONS[<int>self.function]
+
+    cdef View view_integers(self, str name, array):
+        cdef Adapter owner
+        cdef View view
+        try:
+            owner = self.adapter if self.adapter.places_inputs else adapter_of(array)
+            if owner is not self.adapter:
+                self.arrays.mixes_libraries = True
+                owner = FOREIGN if owner.places_inputs else owner
+            view = owner.view_integers(name, array, self.stream_handle)
+        except TypeError as error:
+            raise TypeError(renamed(name, error)) from None
+        check_integers(name, view.item)
+        cdef View x = self.arrays.x
+        if view.device != x.device and name != "k" and not self.adapter.places_inputs:
+            raise ValueError(f"{name} is on {device_name(view.device)}, but must be on {device_name(x.device)}")
+        return view
+
+    cdef View view_out(self, str name, array):
+        try:
+            return self.adapter.view_out(name, array, self.stream_handle)
+        except TypeError as error:
+            raise ValueError(renamed(name, error)) from error
+
+    cdef bint view_inputs(self) except -1:
+        """Returns whether any is traced."""
+        cdef Arrays arrays = Arrays.__new__(Arrays)
+        self.arrays = arrays
+        self.stream_handle = None if self.stream is None else parse_stream(self.stream)
+        try:
+            self.adapter = adapter_of(self.x)
+            arrays.x = self.adapter.view(self.x, self.stream_handle)
+        except TypeError as error:
+            if self.function != TOPK_GRAD:
+                raise
+            raise TypeError(renamed("grad_values", error)) from None
+        cdef bint traced = arrays.x.traced
+        if self.lengths is not None or self.function == SEGMENTED_TOPK:
+            name = "offsets" if self.function == SEGMENTED_TOPK else "lengths"
+            arrays.lengths = self.view_integers(name, self.lengths)
+            traced |= arrays.lengths.traced
+        if self.ids is not None or self.function == TOPK_GRAD:
+            arrays.ids = self.view_integers("indices" if self.function == TOPK_GRAD else "ids", self.ids)
+            traced |= arrays.ids.traced
+        if self.function in (KTHVALUE, TOPK_MASK) and may_be_array(self.k):
+            ks = self.view_integers("k", self.k)
+            arrays.ks = ks if ks.rank > 0 or ks.traced else None
+            traced |= ks.traced
+        return traced
+
+    cdef int check(self) except -1:
+        cdef Arrays arrays = self.arrays
+        cdef Item index_item = None if self.index_dtype is None else parse_index_dtype(self.index_dtype)
+        out = self.out
+        if out is not None:
+            if not isinstance(out, (tuple, list)) or len(out) != 2:
+                raise ValueError(f"out must be a pair of arrays (values, indices), not this {type(out).__name__}")
+            arrays.values = self.view_out("out[0]", out[0])
+            arrays.indices = self.view_out("out[1]", out[1])
+            if index_item is None and arrays.indices.item in (INT32, INT64):
+                index_item = arrays.indices.item
+
+        cdef Call call = Call.__new__(Call)
+        self.call = call
+        call.function = self.function
+        call.axis = parse_axis(self.axis, arrays.x.rank)
+        call.ordering = parse_ordering(self.largest, self.nan, self.by)
+        call.sorted = parse_flag("sorted", self.sorted)
+        call.index_item = self.adapter.index_item(index_item)
+        if arrays.ids is not None:
+            call.index_item = item_for_ids(arrays.ids.item, index_item)
+        call.overrides = current_overrides
+        fit_call(call, arrays, self.k, self.function == KTHVALUE and parse_flag("keepdims", self.keepdims))
+        if out is not None:
+            check_out(call, arrays)
+
+        cdef int home = arrays.x.device
+        self.target = home if self.device is None else choose_device(self.device, home)
+        if self.stream is not None and self.target == home == HOST_DEVICE and self.device != "auto":
+            raise ValueError(f"stream={self.stream!r} was given, but x is on the CPU and so is the work")
+        return 0
+
+    cpdef object run(self):
+        if self.view_inputs() and not self.adapter.places_inputs:
+            return self.adapter.trace(self)
+        self.check()
+        results = self.adapter.select(self.call, self.arrays, self.target, self.stream_handle)
+        if self.out is not None:
+            results = tuple(self.out)
+            for array in results:
+                self.adapter.mark_written(array)
+        return results[0] if len(results) == 1 else new_tuple(TopK, results)
+
+    def run_reference(self, str method):
+        self.view_inputs()
+        self.check()
+        self.call.method = method
+        return TopK(*self.adapter.select(self.call, self.arrays, self.target, None))
+
+    def explain(self, facts=None):
+        """With `facts`, as if x lay on a GPU that has them."""
+        self.view_inputs()
+        self.check()
+        if facts is not None:
+            return engine.explain(self.call, self.arrays, 0, facts)
+        if self.target != self.arrays.x.device:
+            return engine.explain(self.call, staging.layouts_when_sent(self.arrays), self.target)
+        return engine.explain(self.call, self.arrays, self.target)
+
+    def sampled_positions(self):
+        self.view_inputs()
+        self.check()
+        return engine.sampled_positions(self.call, self.arrays, self.target)
