@@ -107,10 +107,11 @@ class Scanner {
     return run_thinned(threshold, [](u32 hits, int) { return hits; });
   }
 
-  // The same with a `ceiling`, which is no lower than the threshold.
+  // The same with a `ceiling`, which is no lower than the threshold. All ones stand for none.
   PYTOPK_DEVICE bool run(Candidate threshold, Candidate ceiling, u32& above) {
     const ChunkSieve<F> sieve(reader_.call, ceiling, first_position_, vectors_);
     return run_thinned(threshold, [&](u32 hits, int chunk) {
+      if (ceiling == ~Candidate(0)) return hits;
       const u32 counted = hits & sieve.hits(reader_.call, chunk, loaded_);
       above += __popc(counted);
       return hits ^ counted;

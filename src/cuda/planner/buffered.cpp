@@ -9,6 +9,8 @@ bool full_blocks_fit(const Task& task, i64 split) {
   return split < 4 || 11 * task.rows * split <= 10 * task.device.multiprocessors;
 }
 
+}  // namespace
+
 // A multiprocessor for each block, as long as each has enough to read to pay for the cluster's barrier.
 int cluster_blocks(const Task& task, int least_threads) {
   const i64 work =
@@ -28,7 +30,16 @@ int scanning_threads(const Task& task, int split) {
   return task.filling_threads() < 128 ? busy : std::max(busy, filling);
 }
 
-}  // namespace
+// Block leaves multiprocessors idle for longer than Grid's extra launches take. A block alone reads at about
+// 2.6 times its share of the GPU's bandwidth; less if its items are narrow or loaded one by one.
+bool starves(const Task& task, const Plan& block) {
+  const double pace = task.addressing.access != Access::Dense ? 0.125 * task.item_size
+                      : task.item_size == 1                   ? 0.6
+                                                              : 1;
+  const double idle_share =
+      1 - std::max(2.6 * pace, 1.3) * task.rows * block.split / task.device.multiprocessors;
+  return task.vectors / block.split * kVectorBytes / pace * idle_share > 80e3;
+}
 
 Plan plan_block(const Task& task) {
   Plan plan = task.start(Strategy::Block);

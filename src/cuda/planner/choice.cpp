@@ -44,17 +44,6 @@ bool suits_sort(const Task& task) {
          task.k >= 0.65 * task.n && 2.0 * task.n * task.candidate_bytes <= task.scratch_budget();
 }
 
-// Block leaves multiprocessors idle for longer than Grid's extra launches take. A block alone reads at about
-// 2.6 times its share of the GPU's bandwidth; less if its items are narrow or loaded one by one.
-bool starves(const Task& task, const Plan& block) {
-  const double pace = task.addressing.access != Access::Dense ? 0.125 * task.item_size
-                      : task.item_size == 1                   ? 0.6
-                                                              : 1;
-  const double idle_share =
-      1 - std::max(2.6 * pace, 1.3) * task.rows * block.split / task.device.multiprocessors;
-  return task.vectors / block.split * kVectorBytes / pace * idle_share > 80e3;
-}
-
 Plan choose(const Task& task) {
   if (task.problem.operation == Operation::Kth) return choose_for_kth(task);
   return task.is_ragged ? choose_for_ragged(task) : choose_for_topk(task);

@@ -26,7 +26,7 @@ struct Task {
   const i64 n = std::max<i64>(problem.axis.extent, 1);
   const i64 k = std::clamp<i64>(problem.k, 1, n);
   const bool is_ragged = problem.lengths.address != nullptr;  // then n is only a bound
-  const double items = problem.segmented ? n : double(rows) * n;
+  const double items = double(problem.segmented ? rows / problem.dims[0].extent : rows) * n;
   const int item_size = problem.type.size;
   const int vector_items = kVectorBytes / item_size;
   const i64 vectors = divide_up(n, vector_items);
@@ -70,7 +70,8 @@ struct Task {
 
   double scratch_budget() const {
     const double input = items * item_size;
-    const double outputs = double(rows) * (is_ragged ? problem.k : k) * (item_size + problem.index_size);
+    const i64 slots = problem.operation == Operation::Kth ? 1 : problem.k;
+    const double outputs = double(rows) * slots * (item_size + problem.index_size);
     return 0.99 * std::max({1e6, 0.05 * input, 4 * outputs});
   }
 
@@ -114,6 +115,11 @@ Plan plan_sort(const Task& task);
 Plan plan_bracket(const Task& task);
 Plan plan_transfer(const Task& task);
 Plan plan_ragged(const Task& task);
+
+// Rules for any kernel that scans a row in a block or a cluster.
+int cluster_blocks(const Task& task, int least_threads);
+int scanning_threads(const Task& task, int split);
+bool starves(const Task& task, const Plan& block);
 
 // The best plan for rows of one length and one k. It serves Kth too, unless it has merge passes or trims.
 Plan choose_for_topk(const Task& task);
