@@ -9,6 +9,7 @@ import weakref
 import numpy as np
 
 from support.data import BFLOAT16
+from support.layouts import POISON
 
 
 @functools.cache
@@ -175,6 +176,7 @@ class _DLTensorHead(ctypes.Structure):
         ("device_id", ctypes.c_int32),
         ("ndim", ctypes.c_int32),
         ("type_code", ctypes.c_uint8),
+        ("type_bits", ctypes.c_uint8),
     )
 
 
@@ -215,6 +217,20 @@ class DLPackArray:
         if self._is_bfloat:
             tensor.type_code = _DL_BFLOAT
         return capsule
+
+
+def take_result(array):
+    """Moves a packed DLPack result to the host, and poisons it, lest the next call inherit the answer."""
+    capsule = array.__dlpack__()
+    tensor = _DLTensorHead.from_address(_capsule_pointer(capsule, b"dltensor"))
+    kind = {0: "i", 1: "u", 2: "f", 6: "b"}.get(tensor.type_code)
+    host = np.empty(array.shape, f"{kind}{tensor.type_bits // 8}" if kind else BFLOAT16)
+    synchronize()
+    if host.size:
+        call("cuMemcpyDtoH", host.ctypes.data, tensor.data, host.nbytes)
+        call("cuMemsetD8", tensor.data, POISON, host.nbytes)
+        synchronize()
+    return host
 
 
 def protocol_for(dtype):

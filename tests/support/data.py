@@ -17,6 +17,11 @@ def orderings(dtype):
     return [{"largest": largest, "nan": nan} for largest in (True, False) for nan in rules]
 
 
+def all_orderings(dtype):
+    """Those, by value and by magnitude."""
+    return [{**order, "by": by} for by in (None, "abs") for order in orderings(dtype)]
+
+
 def bits(x):
     """The same bytes as unsigned integers, which tell -0.0 from 0.0 and one NaN from another."""
     return x.view(f"u{x.itemsize}")

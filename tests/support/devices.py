@@ -8,8 +8,9 @@ import pytest
 import pytopk
 from pytopk import _testing
 from support import cuda
-from support.layouts import poisoned
-from support.oracle import mismatch, stable_topk
+from support.data import bits
+from support.layouts import POISON, poisoned
+from support.oracle import array_mismatch, mismatch, stable_topk
 
 # A route is a set of overrides for `_testing.forced`.
 # Each of these comes with the counter that proves that its fallback ran.
@@ -34,13 +35,14 @@ ROUTES = [
     {"strategy": "sort"},
     *(route for route, _ in FALLBACKS),
 ]
-
+FAULTS = [{"fault": "too_few"}, {"fault": "too_many"}]
+RAGGED_ROUTES = [{}, *FAULTS]
+KTH_ROUTES = [*ROUTES, *FAULTS, *({"strategy": "bracket", **route} for route in RAGGED_ROUTES)]
 
 CPU_ROUTES = [
     *({"instruction_set": name} for name in _testing.INSTRUCTION_SETS),
     *({"instruction_set": name, "all_cpu_threads": True, "threads": 3} for name in _testing.INSTRUCTION_SETS),
-    {"fault": "too_few"},
-    {"fault": "too_many"},
+    *FAULTS,
     {"fault": "too_few", "all_cpu_threads": True, "threads": 2},
     {"fault": "too_many", "all_cpu_threads": True, "threads": 7},
 ]
@@ -90,6 +92,30 @@ def following(route, case=""):
         raise
 
 
+@contextlib.contextmanager
+def _following_on_cpu(route, case):
+    forced = {name: value for name, value in route.items() if name != "threads"}
+    with using_threads(route.get("threads", 1)), following(forced, case):
+        yield
+
+
+def _each_part(function, result):
+    return pytopk.TopK(*map(function, result)) if isinstance(result, pytopk.TopK) else function(result)
+
+
+def _fail_on(case, problems):
+    """`problems` pairs each route's name with what is wrong with its result, if anything."""
+    __tracebackhide__ = True
+    if lines := [f"  {name}: {problem}" for name, problem in problems if problem]:
+        pytest.fail("\n".join([case, *lines]), pytrace=False)
+
+
+def _describe(argument):
+    if isinstance(argument, np.ndarray):
+        return f"({argument.dtype} shape={argument.shape} strides={argument.strides})"
+    return argument
+
+
 class FallbackCounts:
     """Counters on the GPU, which the kernels add to when a route carries `counts=address`."""
 
@@ -124,13 +150,23 @@ class Device:
             expected = self.oracle(x, k, axis, **order)
         options = {**order, "sorted": sorted, "index_dtype": np.dtype(index_dtype)}
         case = f"{x.dtype} shape={x.shape} strides={x.strides} k={k} axis={axis} {label(options)}"
-        problems = [
-            f"  {name}: {problem}"
-            for name, result in self.results(x, k, axis, expected.indices.shape, routes, options, case)
-            if (problem := mismatch(result, expected, axis, sorted))
-        ]
-        if problems:
-            pytest.fail("\n".join([case, *problems]), pytrace=False)
+        results = self.results(x, k, axis, expected.indices.shape, routes, options, case)
+        _fail_on(case, ((name, mismatch(result, expected, axis, sorted)) for name, result in results))
+
+    def check_call(self, function, expected, routes, **arguments):
+        """Fails unless any function of the family gives `expected` on every route."""
+        __tracebackhide__ = True
+
+        def problem(result):
+            if not isinstance(expected, pytopk.TopK):
+                return array_mismatch(result, expected)
+            if result.indices.dtype != expected.indices.dtype:
+                return f"the indices are {result.indices.dtype}, not {expected.indices.dtype}"
+            return mismatch(result, expected, arguments.get("axis", -1), arguments.get("sorted", True))
+
+        case = f"{function.__name__} {label({name: _describe(each) for name, each in arguments.items()})}"
+        results = self.call_results(function, arguments, routes, case)
+        _fail_on(case, ((name, problem(result)) for name, result in results))
 
 
 class Cpu(Device):
@@ -141,12 +177,19 @@ class Cpu(Device):
     def results(self, x, k, axis, shape, routes, options, case):
         for route in CPU_ROUTES:
             out = poisoned(shape, x.dtype), poisoned(shape, options["index_dtype"])
-            forced = {name: value for name, value in route.items() if name != "threads"}
-            with using_threads(route.get("threads", 1)), following(forced, case):
+            with _following_on_cpu(route, case):
                 pytopk.topk(x, k, axis, out=out, **options)
             yield label(route), out
         for method in ("partial_sort", "heap"):
             yield method, pytopk.reference.topk(x, k, axis, method=method, **options)
+
+    def call_results(self, function, arguments, routes, case):
+        for route in CPU_ROUTES:
+            with _following_on_cpu(route, case):
+                result = _each_part(np.asarray, function(**arguments))
+            yield label(route), result
+            # The next call may be given the same memory.
+            _each_part(lambda part: bits(part).fill(POISON), result)
 
     def routes(self, x, k, axis=-1):
         """A context manager for each way in which `topk` can run the problem here."""
@@ -174,6 +217,24 @@ class Gpu(Device):
                 cuda.synchronize()  # so that a fault is blamed on its own route
         results = zip(*(mirror.download() for mirror in outs), strict=True)
         return zip(map(label, routes), results, strict=True)
+
+    def call_results(self, function, arguments, routes, case):
+        arrays = {name: each for name, each in arguments.items() if isinstance(each, np.ndarray)}
+        if all(arrays[name].dtype.isnative for name in arrays.keys() & {"x", "ids"}):
+            placed, fetch = {name: cuda.Mirror(x).export() for name, x in arrays.items()}, cuda.take_result
+        else:  # DLPack cannot describe the results
+            placed, fetch = {"device": "cuda"}, np.asarray
+        ran = False
+        for route in routes:
+            try:
+                with following(route, case):
+                    result = _each_part(fetch, function(**arguments | placed))
+            except _testing.NotApplicable:
+                assert "strategy" in route, f"{label(route)} must take any input: {case}"
+                continue
+            ran = True
+            yield label(route), result
+        assert ran, f"none of {routes} applies: {case}"
 
     def routes(self, x, k, axis=-1):
         return map(following, applicable(ROUTES, x, k, axis, device="cuda"))
