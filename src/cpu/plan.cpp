@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "common/row.h"
 #include "common/sampling.h"
 
 namespace pytopk::cpu {
@@ -21,6 +22,18 @@ constexpr int kMaxColumnGroups = 128;
 constexpr int64_t kPanelListBytes = 1 << 19;  // stays in the L2 cache
 // The least work that pays for starting and joining a thread.
 constexpr double kNanosecondsPerThread = 120e3;
+// A failed bracket costs several slow passes, so its margin is wider.
+constexpr double kBracketDeviations = 3.6;
+constexpr int kMaxBracketSamples = 1 << 20;
+constexpr int64_t kMaxBracketList = 1 << 25;
+constexpr int kSampledLengths = 128;
+
+int threads_for(const Plan& plan, double nanoseconds) {
+  if (plan.uses_all_threads) return plan.most_threads;
+  return std::clamp<double>(nanoseconds / kNanosecondsPerThread, 1, plan.most_threads);
+}
+
+int position_bytes(const Problem& problem) { return needs_long_positions(problem) ? 8 : 4; }
 
 // The items to sample, if each costs `cost` times as much as a candidate that a finer threshold would spare.
 double sample_items(int64_t n, int64_t k, double cost) {
@@ -48,34 +61,81 @@ Sampling column_sampling(int64_t n, int64_t k) {
   return make_sampling(n, k, groups, std::clamp(items / groups, 1.0, most_runs), 1);
 }
 
-void plan_survey(const Problem& problem, Plan& plan) {
-  const int64_t n = problem.axis.extent, k = problem.k, size = problem.type.size;
-  const int64_t blocks = n / block_items(size);
+int64_t ahead_bytes(const Problem& problem, const RowPlan& row) {
+  // Where the L2 cache holds two rows, fetching the next one also serves its sample, and skips padding.
+  const bool gains = row.survey == Survey::Sample || problem.lengths.address;
+  const bool has_next = problem.rank > 0 && std::abs(problem.dims[0].input_stride) >= kAheadBytes;
+  return gains && has_next && row.n * problem.type.size <= 1 << 17 ? problem.dims[0].input_stride
+                                                                   : kAheadBytes;
+}
+
+void plan_scan(const Problem& problem, RowPlan& row) {
+  const int64_t n = row.n, k = row.k;
+  const int size = problem.type.size, size_bits = __builtin_ctz(size);  // divisions would show in short rows
+  const int64_t blocks = n >> __builtin_ctz(block_items(size));
   int64_t keys = n;
-  plan.ahead_bytes = kAheadBytes;
-  if (plan.strategy != Strategy::Parts && 4 * k <= blocks && n * size <= kMostSurveyedBytes) {
-    plan.survey = Survey::Blocks;
-    keys = (blocks + 1) * kLineBytes / size;
+  row.tie_limit = k + k / 2 + 8;
+  row.list_limit = 2 * k + 1024;
+  const int64_t part_items = row.parts > 1 ? divide_up(n, row.parts) : n;
+  row.list_capacity = std::min(row.list_limit + (kTileBytes >> size_bits), part_items) + kPaddingItems;
+  if (row.strategy != Strategy::Parts && 4 * k <= blocks && n * size <= kMostSurveyedBytes) {
+    row.survey = Survey::Blocks;
+    keys = (blocks + 1) * kLineBytes >> size_bits;
   } else if (n * size <= kShortRowBytes) {
-    plan.survey = Survey::Keys;
+    row.survey = Survey::Keys;
   } else {
-    plan.survey = Survey::Sample;
-    plan.sampling = row_sampling(n, k, size);
-    keys = plan.sampling.groups;
-    // Where the L2 cache holds two rows, fetching the next one also serves its sample.
-    if (problem.rank > 0 && n * size <= 1 << 17) plan.ahead_bytes = problem.dims[0].input_stride;
+    row.survey = Survey::Sample;
+    row.sampling = row_sampling(n, k, size);
+    keys = row.sampling.groups;
   }
-  plan.survey_keys = 2 * (keys + kPaddingItems);
+  row.survey_keys = 2 * (keys + kPaddingItems);
 }
 
-bool has_argmax(const Problem& problem) {
-  return problem.k == 1 && problem.axis.extent * problem.type.size >= kLineBytes;
+void plan_bracket(const Problem& problem, RowPlan& row) {
+  const int64_t n = row.n, k = row.k;
+  if (n * problem.type.size <= kShortRowBytes) {
+    row.survey = Survey::Keys;
+    row.survey_keys = 2 * (n + kPaddingItems);
+    return;
+  }
+  // This balances the cost of the sample against that of the items between its pivots.
+  const double variance = double(k) / n * (n - k + 1) / n;
+  const int samples = std::clamp<double>(std::cbrt(variance * n * n), 64, kMaxBracketSamples);
+  const int floor_rank = safe_rank(n, k, samples, 1, kBracketDeviations);
+  const int from_last = safe_rank(n, n - k + 1, samples, 1, kBracketDeviations);
+  row.survey = Survey::Sample;
+  row.survey_keys = 2 * (samples + kPaddingItems);
+  row.sampling = {samples, 1, 1, floor_rank};
+  row.rank_of_ceiling = from_last < samples ? samples + 1 - from_last : 0;
+  const double gaps = floor_rank - row.rank_of_ceiling;
+  row.list_limit = std::min<double>((gaps + 5 * std::sqrt(gaps) + 24) * n / samples, kMaxBracketList);
+  row.list_capacity = row.list_limit + kPaddingItems;
 }
 
-double nanoseconds_per_row(const Problem& problem) {
+bool has_argmax(const Problem& problem, int64_t n, int64_t k) {
+  return k == 1 && n * problem.type.size >= kLineBytes;
+}
+
+// Listing the best k would cost more than counting them.
+bool suits_bracket(const Problem& problem, int64_t n, int64_t k) {
+  if (problem.operation != Operation::Kth || has_argmax(problem, n, k)) return false;
+  return k * (n * problem.type.size <= kShortRowBytes ? 32 : 128) > n;
+}
+
+double nanoseconds_per_item(const Problem& problem) {
   const bool is_packed = problem.axis.input_stride == problem.type.size && !problem.dims_number_items;
-  return (has_argmax(problem) ? 10 : 90) +
-         problem.axis.extent * (is_packed ? problem.type.size / 25.0 : 0.3) + problem.k * 6.0;
+  return is_packed ? problem.type.size / 25.0 : 0.3;
+}
+
+double nanoseconds_per_row(const Problem& problem, int64_t n, int64_t k) {
+  const double ranking = suits_bracket(problem, n, k) ? 0.2 * n : 6.0 * k;
+  return (has_argmax(problem, n, k) ? 10 : 90) + n * nanoseconds_per_item(problem) + ranking;
+}
+
+// They are started for each row.
+int sharing_threads(const Problem& problem, const Plan& plan, int64_t n, int64_t k) {
+  if (n * problem.type.size <= kShortRowBytes) return 1;
+  return threads_for(plan, nanoseconds_per_row(problem, n, k) / 2);
 }
 
 // Neighbours in memory belong to different rows, and enough of them to fill a vector or two.
@@ -83,29 +143,46 @@ bool suits_columns(const Problem& problem) {
   if (problem.rank == 0 || problem.dims_number_items) return false;
   const int64_t gap = std::abs(problem.dims[0].input_stride);
   return gap <= 2 * problem.type.size && problem.axis.input_stride != problem.type.size &&
-         problem.dims[0].extent >= 16 && problem.k <= 16384;
+         problem.dims[0].extent >= 16 && problem.k <= 16384 &&
+         (problem.operation == Operation::TopK || 16 * problem.k <= problem.axis.extent);
 }
 
 // Loading and storing each item, and k steps of insertion in vectors of about 32 bytes.
-double nanoseconds_per_lane_row(const Problem& problem) {
-  const double n = problem.axis.extent, k = problem.k;
+double nanoseconds_per_lane_row(const Problem& problem, double n, double k) {
   const bool loads_lines = problem.dims[0].input_stride == problem.type.size;
   return 2 + (loads_lines ? 0.1 : 0.35) * n + k + k * (n - k / 2) * problem.type.size / 32;
 }
 
-bool suits_lanes(const Problem& problem) {
-  if (problem.rows < 8 || problem.axis.extent > kMaxLaneRowItems) return false;
+bool suits_lanes(const Problem& problem, int64_t n, int64_t k) {
+  if (problem.rows < 8 || n > kMaxLaneRowItems) return false;
   const double filled_share = std::min(1.0, problem.rows * problem.type.size / 32.0);
-  return nanoseconds_per_lane_row(problem) <= filled_share * nanoseconds_per_row(problem);
+  return nanoseconds_per_lane_row(problem, n, k) <= filled_share * nanoseconds_per_row(problem, n, k);
 }
 
-void plan_columns(const Problem& problem, int candidate_bytes, Plan& plan) {
+void plan_lanes(const Problem& problem, Plan& plan) {
+  const double row_time = nanoseconds_per_lane_row(problem, problem.axis.extent, problem.k);
+  const int64_t most_rows = divide_up(problem.rows, plan.most_threads);
+  plan.strategy = Strategy::Lanes;
+  plan.task_rows =
+      divide_up(std::min<int64_t>(kNanosecondsPerThread / 2 / row_time, most_rows), kLineBytes) * kLineBytes;
+  plan.threads =
+      std::min<int64_t>(threads_for(plan, problem.rows * row_time), divide_up(problem.rows, plan.task_rows));
+}
+
+void share_rows(const Problem& problem, double row_time, Plan& plan) {
+  plan.threads = std::min<int64_t>(threads_for(plan, problem.rows * row_time), problem.rows);
+  plan.task_rows =
+      std::clamp<double>(kNanosecondsPerThread / 2 / row_time, 1, divide_up(problem.rows, 4 * plan.threads));
+}
+
+void plan_columns(const Problem& problem, Plan& plan) {
   const int64_t n = problem.axis.extent, neighbours = problem.dims[0].extent;
   const int64_t line_items = kLineBytes / problem.type.size;
   plan.strategy = Strategy::Columns;
   plan.column_sampling = column_sampling(n, problem.k);
   plan.column_limit = std::min(2 * problem.k + 64, n + 1);
-  const int64_t list_bytes = (plan.column_limit + kPaddingItems) * candidate_bytes;
+  const int64_t list_bytes =
+      (plan.column_limit + kPaddingItems) * (problem.type.size + position_bytes(problem));
   const int64_t widest = std::min<int64_t>(kPanelListBytes / list_bytes, kTileBytes / problem.type.size);
   const int64_t least_panels = divide_up(plan.threads, problem.rows / neighbours);
   const int64_t panels =
@@ -119,61 +196,128 @@ void plan_columns(const Problem& problem, int candidate_bytes, Plan& plan) {
       plan.task_rows * list_bytes + (plan.column_sampling.groups + 2) * (kTileBytes + kLineBytes);
 }
 
+// What each thread needs for rows of this plan.
+int64_t scratch_bytes(const Problem& problem, const RowPlan& row) {
+  const int size = problem.type.size, positions = position_bytes(problem);
+  // Beside the list: a copy of its keys, or two arrays of padded pairs to sort it in.
+  const int spare = problem.operation == Operation::Kth ? size : 4 * std::max(size, positions);
+  return row.list_capacity * (size + positions + spare) + row.survey_keys * size;
+}
+
+double nanoseconds_per_ragged_row(const Problem& problem, const Plan& plan, int64_t n, int64_t k) {
+  const double padding = problem.operation == Operation::TopK ? problem.k - k : 0;
+  if (n <= plan.lane_length) return 5 + padding + nanoseconds_per_lane_row(problem, n, k);
+  return padding + nanoseconds_per_row(problem, n, k);
+}
+
+void plan_ragged(const Problem& problem, Plan& plan) {
+  const int64_t n = problem.axis.extent, k = std::min(problem.k, n);
+  const int64_t mean_length = problem.segmented ? n / problem.rows : n;
+  plan.strategy = Strategy::Ragged;
+  plan.lane_length = kMaxLaneRowItems;
+  while (plan.lane_length >= 0 &&
+         !suits_lanes(problem, plan.lane_length, std::min<int64_t>(k, plan.lane_length)))
+    plan.lane_length -= 8;
+  share_rows(problem, nanoseconds_per_ragged_row(problem, plan, mean_length, std::min(k, mean_length)), plan);
+  if (k > 0) plan.scratch_bytes = plan.threads * scratch_bytes(problem, plan_row(problem, plan, n, k, false));
+}
+
+void plan_transfer(const Problem& problem, Plan& plan) {
+  const double n = problem.axis.extent, k = problem.k;
+  const double row_time = problem.operation == Operation::Mark ? 10 + 1.5 * n * nanoseconds_per_item(problem)
+                          : problem.operation == Operation::Gather ? 2 + 2 * k
+                                                                   : 2 + 2 * k + n * problem.type.size / 30;
+  plan.strategy = Strategy::Transfer;
+  share_rows(problem, row_time, plan);
+  plan.threads = threads_for(plan, problem.rows * row_time);  // they share long rows too
+  if (problem.operation != Operation::Mark || problem.rank == 0 || problem.dims_number_items) return;
+  const Dim& inner = problem.dims[0];
+  const bool interleave = std::abs(inner.input_stride) < std::abs(problem.axis.input_stride);
+  plan.marks_panels = inner.extent >= 8 && (interleave || n < 24);
+  if (plan.marks_panels) plan.task_rows = interleave ? kTileBytes / problem.type.size : 128;
+}
+
 }  // namespace
 
-Plan make_plan(const Problem& problem, int most_threads, const Overrides& overrides) {
-  const int64_t rows = problem.rows, n = problem.axis.extent, k = problem.k, size = problem.type.size;
-  const double row_time = nanoseconds_per_row(problem);
-  auto threads_for = [&](double nanoseconds) -> int {
-    if (overrides.uses_all_threads) return most_threads;
-    return std::clamp<double>(nanoseconds / kNanosecondsPerThread, 1, most_threads);
-  };
-  Plan plan{Strategy::Rows, threads_for(rows * row_time), 1, 1, 1};
-  plan.fault = overrides.fault;
-  plan.tie_limit = k + k / 2 + 8;
-  plan.list_limit = 2 * k + 1024;
-  plan.list_capacity = std::min(plan.list_limit + kTileBytes / size, n) + kPaddingItems;
-  const int position_bytes = needs_long_positions(problem) ? 8 : 4;
-
-  const int sharing_threads = threads_for(row_time / 2);  // they are started for each row
-  const double whole_row_gain = double(rows) / divide_up(rows, plan.threads);
-  if (suits_lanes(problem)) {
-    const double lane_time = nanoseconds_per_lane_row(problem);
-    plan.strategy = Strategy::Lanes;
-    plan.task_rows =
-        divide_up(std::min<int64_t>(kNanosecondsPerThread / 2 / lane_time, divide_up(rows, most_threads)),
-                  kLineBytes) *
-        kLineBytes;
-    plan.threads = std::min<int64_t>(threads_for(rows * lane_time), divide_up(rows, plan.task_rows));
-    return plan;
-  }
-  if (suits_columns(problem)) {
-    plan_columns(problem, size + position_bytes, plan);
-  } else if (n * size > kShortRowBytes && 0.8 * sharing_threads > whole_row_gain) {
-    plan.strategy = Strategy::Parts;
-    plan.threads = plan.parts = sharing_threads;
-    plan.slices = problem.sorted ? std::min<int64_t>({threads_for(3.0 * k), k, kMaxSlices}) : 1;
-    plan.list_capacity = std::min(plan.list_capacity, divide_up(n, plan.parts) + kPaddingItems);
+RowPlan plan_row(const Problem& problem, const Plan& plan, int64_t n, int64_t k, bool is_shared) {
+  RowPlan row{Strategy::Rows, Survey::Keys, plan.fault, 1, 1, n, k};
+  if (is_shared) row.parts = sharing_threads(problem, plan, n, k);
+  if (suits_bracket(problem, n, k)) {
+    row.strategy = Strategy::Bracket;
+    plan_bracket(problem, row);
   } else {
-    plan.threads = std::min<int64_t>(plan.threads, rows);
-    plan.task_rows =
-        std::clamp<double>(kNanosecondsPerThread / 2 / row_time, 1, divide_up(rows, 4 * plan.threads));
+    if (row.parts > 1) {
+      row.strategy = Strategy::Parts;
+      if (problem.sorted && problem.operation == Operation::TopK)
+        row.slices = std::min<int64_t>({threads_for(plan, 3.0 * k), k, kMaxSlices});
+    } else if (has_argmax(problem, n, k)) {
+      row.strategy = Strategy::Argmax;
+    }
+    plan_scan(problem, row);
   }
-  if (plan.strategy == Strategy::Rows && has_argmax(problem)) {
-    plan.strategy = Strategy::Argmax;
-    return plan;
-  }
-  plan_survey(problem, plan);
+  row.ahead_bytes = ahead_bytes(problem, row);
+  return row;
+}
 
-  // A list, and two arrays of padded pairs to sort it in.
-  const int64_t list_bytes =
-      plan.list_capacity * (size + position_bytes + 4 * std::max<int64_t>(size, position_bytes));
-  plan.scratch_bytes = plan.threads * (plan.scratch_bytes + list_bytes + plan.survey_keys * size);
+Plan make_plan(const Problem& problem, int most_threads, const Overrides& overrides) {
+  const int64_t rows = problem.rows, n = problem.axis.extent, k = problem.k;
+  Plan plan{};
+  plan.fault = overrides.fault;
+  plan.most_threads = most_threads;
+  plan.uses_all_threads = overrides.uses_all_threads;
+  plan.parts = 1;
+  if (problem.operation > Operation::Kth) {
+    plan_transfer(problem, plan);
+  } else if (problem.lengths.address || problem.ks.address || k == 0) {
+    plan_ragged(problem, plan);
+  } else if (suits_lanes(problem, n, k)) {
+    plan_lanes(problem, plan);
+  } else {
+    const double row_time = nanoseconds_per_row(problem, n, k);
+    RowPlan& row = plan;
+    if (suits_columns(problem)) {
+      row = {Strategy::Columns, Survey::Keys, plan.fault, 1, 1, n, k};
+      plan_scan(problem, row);
+      row.ahead_bytes = kAheadBytes;
+      plan.threads = threads_for(plan, rows * row_time);
+      plan_columns(problem, plan);
+    } else {
+      share_rows(problem, row_time, plan);
+      const double whole_row_gain = double(rows) / divide_up(rows, plan.threads);
+      row = plan_row(problem, plan, n, k, 0.8 * sharing_threads(problem, plan, n, k) > whole_row_gain);
+      if (row.parts > 1) plan.threads = row.parts;
+    }
+    const int lists = row.strategy == Strategy::Argmax                     ? 0
+                      : row.strategy == Strategy::Bracket && row.parts > 1 ? 1
+                                                                           : plan.threads;
+    plan.scratch_bytes = lists * (plan.scratch_bytes + scratch_bytes(problem, row));
+  }
+  return plan;
+}
+
+Plan fit_to_lengths(const Problem& problem, Plan plan) {
+  const int draws = std::min<int64_t>(problem.rows, kSampledLengths);
+  const double stratum = double(problem.rows) / draws;
+  double row_time = 0;
+  for (int draw = 0; draw < draws; ++draw) {
+    const RaggedRow row = ragged_row_at(problem, cell_offsets(problem, drawn_position(draw, stratum, 1)));
+    row_time += nanoseconds_per_ragged_row(problem, plan, row.length, row.k) / draws;
+  }
+  // A sample may miss the few segments that hold most items.
+  const double item_time = nanoseconds_per_item(problem);
+  if (problem.segmented) row_time = std::max(row_time, problem.axis.extent * item_time / problem.rows);
+  share_rows(problem, row_time, plan);
+  // A row that is more than half a thread's share could keep the others waiting.
+  const double least_time = plan.uses_all_threads ? 0 : 4 * kNanosecondsPerThread;
+  const double shared_time = std::max(problem.rows * row_time / (2 * plan.most_threads), least_time);
+  plan.shared_length =
+      plan.most_threads == 1 ? problem.axis.extent : std::min(shared_time / item_time, 0x1p62);
   return plan;
 }
 
 const char* strategy_name(Strategy strategy) {
-  constexpr const char* kNames[] = {"lanes", "argmax", "rows", "parts", "columns"};
+  constexpr const char* kNames[] = {"lanes",   "argmax",  "rows",   "parts",
+                                    "columns", "bracket", "ragged", "transfer"};
   return kNames[int(strategy)];
 }
 

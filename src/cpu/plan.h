@@ -15,6 +15,9 @@ inline constexpr int kAheadBytes = 8192;  // in flight from memory, which hides 
 
 inline constexpr int kMaxLaneRowItems = 128;  // positions fit the narrowest lanes
 
+// Gather, Scatter and Mark share out their work in pieces of about this size, which stay in the L2 cache.
+inline constexpr int kPieceBytes = 1 << 17;
+
 // At least 64 items and four cache lines.
 constexpr int block_items(int item_size) { return item_size < 4 ? 4 * kLineBytes / item_size : 64; }
 
@@ -26,11 +29,14 @@ enum class Survey : std::uint8_t {
 };
 
 enum class Strategy : std::uint8_t {
-  Lanes,    // a thread takes many tiny rows at once, one in each lane
-  Argmax,   // a thread takes whole rows, with k = 1
-  Rows,     // a thread takes whole rows
-  Parts,    // the threads share one row after another
-  Columns,  // a thread takes a panel of rows that are neighbours in memory, with vectors across them
+  Lanes,     // a thread takes many tiny rows at once, one in each lane
+  Argmax,    // a thread takes whole rows, with k = 1
+  Rows,      // a thread takes whole rows
+  Parts,     // the threads share one row after another
+  Columns,   // a thread takes a panel of rows that are neighbours in memory, with vectors across them
+  Bracket,   // the k-th alone, for a large k
+  Ragged,    // each row has a length or a k of its own, and takes the way that suits it
+  Transfer,  // the operations that select nothing: Mark, Gather and Scatter
 };
 
 // One run is drawn from each of equal strata, and dealt to the groups in turn.
@@ -42,32 +48,50 @@ struct Sampling {
   int rank_of_firsts;  // the same among the runs' first keys, which is the better bound in sorted data
 };
 
-struct Plan {
-  Strategy strategy;
-  int threads;
-  std::int64_t task_rows;  // that a thread takes at a time; in Columns, a panel's width
-  int parts;               // of a row
-  int slices;              // of the ranks, that threads sort apart
-  Survey survey;
-  std::int64_t survey_keys;    // the room that it needs
-  std::int64_t ahead_bytes;    // how far ahead of a scan memory is fetched
-  std::int64_t tie_limit;      // a list this long takes no more ties with its floor
-  std::int64_t list_limit;     // a list this long is cut to its best k
-  std::int64_t list_capacity;  // with what a tile may add to that, and padding
-  Sampling sampling;
-  Sampling column_sampling;
-  std::int64_t column_limit;
-  std::size_t scratch_bytes;  // at most
-  Fault fault;
-};
-
 // For tests.
 struct Overrides {
   Fault fault;
   bool uses_all_threads;  // however little work there is
 };
 
+// How to select k of one row's n items.
+struct RowPlan {
+  Strategy strategy;  // of a row by itself: Argmax, Rows, Parts or Bracket
+  Survey survey;
+  Fault fault;
+  int parts;   // threads that share the row
+  int slices;  // of the ranks, that threads sort apart
+  std::int64_t n, k;
+  std::int64_t survey_keys;    // the room that it needs
+  std::int64_t ahead_bytes;    // how far ahead of a scan memory is fetched
+  std::int64_t tie_limit;      // a list this long takes no more ties with its floor
+  std::int64_t list_limit;     // a list this long is cut to its best k
+  std::int64_t list_capacity;  // with what a tile may add to that, and padding
+  Sampling sampling;
+  int rank_of_ceiling;  // Bracket: in the sample, of a likely upper bound of the k-th; 0 for none
+};
+
+struct Plan : RowPlan {
+  int most_threads;
+  bool uses_all_threads;
+  int threads;
+  std::int64_t task_rows;  // that a thread takes at a time; in Columns, a panel's width
+  Sampling column_sampling;
+  std::int64_t column_limit;
+  int lane_length;             // Ragged: rows up to this long go in lanes
+  std::int64_t shared_length;  // Ragged: longer rows wait until all threads can share them
+  bool marks_panels;           // Mark: vectors run across the rows
+  std::size_t scratch_bytes;   // at most
+};
+
+// Reads none of the problem's arrays, so it takes all rows to be full.
 Plan make_plan(const Problem& problem, int most_threads, const Overrides& overrides);
+
+// A Ragged plan, with the threads that a sample of the lengths calls for.
+Plan fit_to_lengths(const Problem& problem, Plan plan);
+
+// For one row of a Ragged plan, with 0 < k <= n.
+RowPlan plan_row(const Problem& problem, const Plan& plan, std::int64_t n, std::int64_t k, bool is_shared);
 
 const char* strategy_name(Strategy strategy);
 

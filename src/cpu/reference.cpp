@@ -29,6 +29,7 @@ class Scorer {
  public:
   explicit Scorer(const Problem& problem)
       : byte_swapped_(problem.type.byte_swapped),
+        by_magnitude_(problem.ordering.by_magnitude && problem.type.kind != Kind::Unsigned),
         bias_(problem.type.kind == Kind::Unsigned ? kLeast : 0),
         direction_(problem.ordering.largest ? 0 : -1),
         infinity_(infinity_bits(problem.type.kind)),
@@ -49,9 +50,11 @@ class Scorer {
     std::memcpy(&bits, item, sizeof(Word));
     if constexpr (kIsFloat) {
       const Word magnitude = bits & kGreatest;
-      const Word negate = (bits < 0 ? -1 : 0) ^ direction_;
+      const Word negate = (bits < 0 && !by_magnitude_ ? -1 : 0) ^ direction_;
       return magnitude > infinity_ ? nan_score_ : Word((magnitude ^ negate) - negate);
     } else {
+      // Minus the magnitude exists for every integer, and its complement reverses the order.
+      if (by_magnitude_) return ~(bits < 0 ? bits : -bits) ^ direction_;
       return bits ^ bias_ ^ direction_;
     }
   }
@@ -66,6 +69,7 @@ class Scorer {
   }
 
   bool byte_swapped_;
+  bool by_magnitude_;
   Word bias_;       // moves unsigned items into the signed range
   Word direction_;  // all ones for smallest
   Word infinity_;

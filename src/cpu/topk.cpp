@@ -1,6 +1,7 @@
 #include "cpu/topk.h"
 
 #include "cpu/simd/entries.h"
+#include "cpu/transfer.h"
 
 namespace pytopk::cpu {
 namespace {
@@ -36,7 +37,13 @@ const std::vector<std::string>& instruction_sets() {
 
 bool topk(const Problem& problem, const Plan& plan, int instruction_set, Interrupted interrupted) try {
   Worker caller(interrupted);
-  kEntries[instruction_set](problem, plan, caller);
+  if (problem.operation == Operation::Gather) {
+    gather(problem, plan, caller);
+  } else if (problem.operation == Operation::Scatter) {
+    scatter(problem, plan, caller);
+  } else {
+    kEntries[instruction_set](problem, plan, caller);
+  }
   return true;
 } catch (const Stopped&) {
   return false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/simd/keys.h"
+#include "cpu/simd/results.h"
 #include "cpu/simd/sieve.h"
 
 namespace pytopk::cpu {
@@ -13,16 +14,10 @@ class Argmax {
   static constexpr int kChunkItems = 1024 / sizeof(Key);
 
  public:
-  Argmax(const Problem& problem, const Plan&, Worker& worker) : maker_(problem), worker_(worker) {}
+  Argmax(const Problem& problem, const RowPlan&, Worker& worker) : maker_(problem), worker_(worker) {}
 
-  void select(const Row& row) {
-    maker_.with_encoder([&](auto keys_of) {
-      const int64_t position = find(row, keys_of);
-      const auto narrow = std::int32_t(position);
-      std::memcpy(row.values, item_address(maker_.problem, row.items, position), sizeof(Key));
-      maker_.problem.index_size == sizeof(narrow) ? std::memcpy(row.indices, &narrow, sizeof(narrow))
-                                                  : std::memcpy(row.indices, &position, sizeof(position));
-    });
+  void select(const RaggedRow& row) {
+    maker_.with_encoder([&](auto keys_of) { store_only<Key>(maker_.problem, row, find(row, keys_of)); });
   }
 
  private:

@@ -9,6 +9,33 @@ namespace {
 // A count of up to this many fits any lane.
 constexpr int kMaxLaneCount = 127;
 
+// Needs a vector of padding that does not exceed `bar`.
+template <class Key>
+int64_t count_above(const Key* keys, int64_t count, Key bar, Worker& worker) {
+  constexpr int64_t kPiece = sizeof(Key) == 1 ? kMaxLaneCount * kLanes<Key> : 1 << 14;
+  int64_t total = 0;
+  for (int64_t begin = 0; begin < count; begin += kPiece) {
+    Vector<Key> counts{};
+    const int64_t end = std::min(count, begin + kPiece);
+#pragma GCC unroll 4
+    for (int64_t first = begin; first < end; first += kLanes<Key>) counts -= load(keys + first) > bar;
+    if constexpr (sizeof(Key) == 1) {
+      const auto pairs = Vector<std::int16_t>(counts);
+      total += reduce<std::int16_t>((pairs & 0xff) + (pairs >> 8), Sum{});
+    } else {
+      total += reduce<Key>(counts, Sum{});
+    }
+    worker.advance(end - begin);
+  }
+  return total;
+}
+
+// Needs a vector of padding with the least key.
+template <class Key>
+int64_t count_from(const Key* keys, int64_t count, Key floor, Worker& worker) {
+  return floor == kLeast<Key> ? count : count_above<Key>(keys, count, floor - 1, worker);
+}
+
 // Packed keys with their range, and a vector of padding that counts for nothing.
 template <class Key>
 class CountedKeys {
@@ -30,27 +57,10 @@ class CountedKeys {
     store(keys + count, splat(kLeast<Key>));
   }
 
-  int64_t above(Key bar, Worker& worker) const {
-    constexpr int64_t kPiece = sizeof(Key) == 1 ? kMaxLaneCount * kLanes<Key> : 1 << 14;
-    int64_t total = 0;
-    for (int64_t begin = 0; begin < count_; begin += kPiece) {
-      Vector<Key> counts{};
-      const int64_t end = std::min(count_, begin + kPiece);
-#pragma GCC unroll 4
-      for (int64_t first = begin; first < end; first += kLanes<Key>) counts -= load(keys_ + first) > bar;
-      if constexpr (sizeof(Key) == 1) {
-        const auto pairs = Vector<std::int16_t>(counts);
-        total += reduce<std::int16_t>((pairs & 0xff) + (pairs >> 8), Sum{});
-      } else {
-        total += reduce<Key>(counts, Sum{});
-      }
-      worker.advance(end - begin);
-    }
-    return total;
-  }
+  int64_t above(Key bar, Worker& worker) const { return count_above(keys_, count_, bar, worker); }
 
   int64_t at_least(Key floor, Worker& worker) const {
-    return floor <= least ? count_ : above(floor - 1, worker);
+    return floor <= least ? count_ : count_from(keys_, count_, floor, worker);
   }
 
   // A value that `rank` keys reach. Either at most `slack` more do, or it is the rank-th key itself.
@@ -67,6 +77,12 @@ class CountedKeys {
       // Between a few values that tie often, halving alone would cross wide gaps bit by bit.
       if (is_idle && from_low - above_high > 8) shrink_to_keys(low, high, worker);
     }
+    return low;
+  }
+
+  Key key_of_rank(int64_t rank, Worker& worker) const {
+    Key low = floor(rank, 0, worker), high = greatest;
+    if (low > least) shrink_to_keys(low, high, worker);
     return low;
   }
 
@@ -89,13 +105,15 @@ class CountedKeys {
   int64_t count_;
 };
 
-// A value that `rank` of the keys reach, and unless they tie, few more. Writes padding after them.
+// Up to here, comparing all pairs beats a search, whose steps wait for each other.
 template <class Key>
-Key floor_of_rank(Key* keys, int count, int rank, Worker& worker) {
-  // Comparing all pairs beats a search, whose steps wait for each other.
-  if (count * count > 128 * kLanes<Key> || count % kLanes<Key> != 0) {
-    return CountedKeys<Key>(keys, count, worker).floor(rank, rank / 16, worker);
-  }
+bool are_few(int64_t count) {
+  return count <= kMaxLaneCount && count * count <= 128 * kLanes<Key>;
+}
+
+// The rank-th greatest of a few keys, in whole vectors.
+template <class Key>
+Key key_among_few(const Key* keys, int count, int rank) {
   auto floors = splat(kGreatest<Key>);
   for (int first = 0; first < count; first += kLanes<Key>) {
     const auto own = load(keys + first);
@@ -106,6 +124,13 @@ Key floor_of_rank(Key* keys, int count, int rank, Worker& worker) {
     floors = ranks < Key(rank) ? lesser_of(floors, own) : floors;
   }
   return reduce<Key>(floors, lesser_of);
+}
+
+// A value that `rank` of the keys reach, and unless they tie, few more. Writes padding after them.
+template <class Key>
+Key floor_of_rank(Key* keys, int count, int rank, Worker& worker) {
+  if (are_few<Key>(count) && count % kLanes<Key> == 0) return key_among_few(keys, count, rank);
+  return CountedKeys<Key>(keys, count, worker).floor(rank, rank / 16, worker);
 }
 
 // Each key's place in a stable sort, greatest first, for up to kMaxLaneCount keys. Both arrays need padding.

@@ -6,8 +6,10 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <limits>
+#include <mutex>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -20,6 +22,7 @@
 #include "common/row.h"
 #include "cpu/batches.h"
 #include "cpu/buffer.h"
+#include "cpu/pieces.h"
 #include "cpu/plan.h"
 #include "cpu/sort.h"
 #include "cpu/workers.h"

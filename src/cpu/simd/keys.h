@@ -8,6 +8,13 @@ namespace pytopk::cpu {
 namespace {
 
 template <class Key>
+Key load_item(const void* address) {
+  Key item;
+  std::memcpy(&item, address, sizeof(item));
+  return item;
+}
+
+template <class Key>
 class KeyMaker {
   using Unsigned = std::make_unsigned_t<Key>;
 
@@ -93,18 +100,43 @@ class KeyMaker {
     const Unsigned ordered = key ^ kLeast<Key>;
     if (__builtin_expect(rule.decodes(ordered) && !problem.type.byte_swapped, true))
       return rule.decode(ordered);
-    Key item;
-    std::memcpy(&item, item_address(problem, row.items, position), sizeof(item));
-    return item;
+    return load_item<Key>(item_address(problem, row.items, position));
+  }
+
+  Key key_at(const Row& row, int64_t position) const {
+    const uint64_t bits =
+        load_bits(item_address(problem, row.items, position), sizeof(Key), problem.type.byte_swapped);
+    return rule.encode<Unsigned>(bits) ^ kLeast<Key>;
+  }
+
+  // The keys of one item from each of `count` equal strata of a row. Needs padding.
+  void sample(const Row& row, int count, int run_items, Key* keys) const {
+    const double stratum = double(row.length) / count;
+    // These loads wait for nothing, so their cache misses overlap.
+    for (int i = 0; i < count; ++i)
+      keys[i] = load_item<Key>(item_address(problem, row.items, drawn_position(i, stratum, run_items)));
+    swap_bytes_if_foreign(keys, count);
+    convert_in_place(keys, count);
   }
 
   Key nan_key() const { return rule.nan_key<Unsigned>() ^ kLeast<Key>; }
+  Key zero_key() const { return rule.encode<Unsigned>(0) ^ kLeast<Key>; }
+  Key flip() const { return rule.flip<Unsigned>() ^ kLeast<Key>; }
 
   // Calls `work` with the function from a vector of items to their keys.
   template <class Work>
   void with_encoder(Work work) const {
-    const Key flip = rule.flip<Unsigned>() ^ kLeast<Key>, infinity = rule.infinity<Unsigned>();
-    const Key of_nan = nan_key();
+    const Key flip = this->flip(), infinity = rule.infinity<Unsigned>(), of_nan = nan_key();
+    if (__builtin_expect(rule.by_magnitude(), false)) {
+      // Keys rise or fall from that of zero, one for one with the magnitude.
+      const Key kept = rule.kept<Unsigned>();
+      const Unsigned falls = problem.ordering.largest ? 0 : -1, base = zero_key() - falls;
+      return work([=](Vector<Key> item) {
+        const auto bits = Vector<Unsigned>(item & kept);  // so that the sums may wrap
+        const auto magnitude = (item & kept) < 0 ? -bits : bits;
+        return Vector<Key>(magnitude) > infinity ? splat(of_nan) : Vector<Key>((magnitude ^ falls) + base);
+      });
+    }
     if (sizeof(Key) == 1 || !rule.is_float()) return work([=](Vector<Key> item) { return item ^ flip; });
     work([=](Vector<Key> item) {
       const auto magnitude = item & kGreatest<Key>;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/simd/keys.h"
+#include "cpu/simd/results.h"
 
 namespace pytopk::cpu {
 namespace {
@@ -12,27 +13,55 @@ class LaneSelector {
  public:
   static constexpr int kRows = kLineItems<Key>;
 
-  LaneSelector(const Problem& problem, const Plan&, Worker& worker)
-      : maker_(problem), worker_(worker), n_(problem.axis.extent), k_(problem.k) {}
+  LaneSelector(const Problem& problem, const RowPlan&, Worker& worker) : maker_(problem), worker_(worker) {}
 
-  // Up to kRows rows, from number `first` on.
+  // Up to kRows full rows, from number `first` on.
   void select(int64_t first, int count) {
     const Problem& problem = maker_.problem;
     const bool are_neighbours = locate(first, count) && problem.dims[0].input_stride == sizeof(Key);
     const int64_t stride = problem.axis.input_stride;
+    const int n = problem.axis.extent, k = problem.k;
     if (are_neighbours && count == kRows) {
-      for (int position = 0; position < n_; ++position) {
+      for (int position = 0; position < n; ++position) {
         prefetch(rows_[0].items, position * stride + 2 * kLineBytes);
         std::memcpy(keys_[position], rows_[0].items + position * stride, kLineBytes);
       }
     } else {
-      for (int row = 0; row < count; ++row) transpose(rows_[row].items, stride, n_, &keys_[0][row]);
+      for (int row = 0; row < count; ++row) transpose(rows_[row].items, stride, n, &keys_[0][row]);
     }
-    maker_.swap_bytes_if_foreign(keys_[0], n_ * kRows);
-    maker_.convert_in_place(keys_[0], n_ * kRows);
-    for (int lane = 0; lane < count; lane += kLanes<Key>) rank(lane);
-    problem.index_size == sizeof(int64_t) ? write<int64_t>(count) : write<std::int32_t>(count);
-    worker_.advance(count * n_);
+    make_keys(n);
+    rank(count, n, k);
+    if (problem.operation == Operation::Kth) {
+      for (int row = 0; row < count; ++row) store_only<Key>(problem, {rows_[row]}, keys_[k - 1][row]);
+    } else {
+      write(count, k);
+    }
+  }
+
+  // Up to kRows rows of any lengths and ks. Each costs as much as the longest.
+  void select(const RaggedRow* rows, int count) {
+    const Problem& problem = maker_.problem;
+    int n = 0, k = 0;
+    Key last_positions[kRows] = {};
+    for (int row = 0; row < count; ++row) {
+      n = std::max<int>(n, rows[row].length), k = std::max<int>(k, rows[row].k);
+      last_positions[row] = rows[row].length - 1;
+    }
+    // Reading on past a row's end, as far as the array goes, spares a branch that depends on its length.
+    for (int row = 0; row < count; ++row) {
+      const int readable = std::min<int64_t>(n, problem.axis.extent - rows[row].first_position);
+      transpose(rows[row].items, problem.axis.input_stride, readable, &keys_[0][row]);
+    }
+    make_keys(n);
+    // Absent items come last, so with the least key they lose even a tie.
+    for (int position = 0; position < n; ++position) {
+      for (int lane = 0; lane < kRows; lane += kLanes<Key>) {
+        Key* const keys = &keys_[position][lane];
+        store(keys, Key(position) > load(last_positions + lane) ? splat(kLeast<Key>) : load(keys));
+      }
+    }
+    rank(count, n, k);
+    write(rows, count, k);
   }
 
  private:
@@ -55,9 +84,18 @@ class LaneSelector {
     for (int i = 0; i < count; ++i) std::memcpy(column + i * kRows, items + i * stride, sizeof(Key));
   }
 
-  void rank(int lane) {
+  void make_keys(int n) {
+    maker_.swap_bytes_if_foreign(keys_[0], n * kRows);
+    maker_.convert_in_place(keys_[0], n * kRows);
+  }
+
+  void rank(int count, int n, int k) {
+    for (int lane = 0; lane < count; lane += kLanes<Key>) rank_vector(lane, n, k);
+    worker_.advance(count * (n + 1));
+  }
+
+  void rank_vector(int lane, int n, int k) {
     Vector<Key> best[kMaxLaneRowItems], places[kMaxLaneRowItems];
-    const int n = n_, k = k_;
     for (int number = 0; number < n; ++number) {
       // What loses a place is carried on to the next. Only a greater key displaces an earlier one.
       const auto key = load(&keys_[number][lane]), position = splat<Key>(number);
@@ -76,24 +114,49 @@ class LaneSelector {
     for (int rank = 0; rank < k; ++rank) store(&keys_[rank][lane], places[rank]);
   }
 
-  template <class Index>
-  void write(int count) const {
-    const Dim axis = maker_.problem.axis;
-    const int k = k_;
-    for (int number = 0; number < count; ++number) {
-      const Row row = rows_[number];
-      for (int rank = 0; rank < k; ++rank) {
-        const Index position = keys_[rank][number];
-        std::memcpy(row.values + rank * axis.value_stride, row.items + position * axis.input_stride,
-                    sizeof(Key));
-        std::memcpy(row.indices + rank * axis.index_stride, &position, sizeof(position));
+  void write(int count, int k) const {
+    const int64_t stride = maker_.problem.axis.input_stride;
+    with_slots<Key>(maker_.problem, [=](auto slots_of) {
+      for (int number = 0; number < count; ++number) {
+        const char* const items = rows_[number].items;
+        const auto slots = slots_of({rows_[number]});
+        for (int rank = 0; rank < k; ++rank) {
+          const int64_t position = keys_[rank][number];
+          slots.store(rank, load_item<Key>(items + position * stride), position);
+        }
       }
-    }
+    });
+  }
+
+  // No row has more than k winners.
+  void write(const RaggedRow* rows, int count, int k) const {
+    const Problem& problem = maker_.problem;
+    const int64_t stride = problem.axis.input_stride;
+    const Key padding = padding_item<Key>(problem);
+    const bool is_kth = problem.operation == Operation::Kth;
+    with_slots<Key>(problem, [&, k, stride](auto slots_of) {
+      for (int number = 0; number < count; ++number) {
+        const RaggedRow row = rows[number];
+        const auto slots = slots_of(row);
+        // Masks, since a compiler would make unpredictable branches of the choices.
+        auto store = [&](int rank) {
+          const int64_t position = keys_[rank][number], present = (rank - row.k) >> 63;
+          const auto spare = std::uintptr_t(&padding), item = std::uintptr_t(row.items) + position * stride;
+          slots.store(rank, load_item<Key>(reinterpret_cast<const char*>(spare + ((item - spare) & present))),
+                      position, ~present);
+        };
+        if (is_kth) {
+          store(std::max<int>(row.k - 1, 0));
+          continue;
+        }
+        for (int rank = 0; rank < k; ++rank) store(rank);
+        if (k < problem.k) pad<Key>(problem, row, k, worker_);
+      }
+    });
   }
 
   const KeyMaker<Key> maker_;
   Worker& worker_;
-  const int n_, k_;
   Row rows_[kRows];
   alignas(kLineBytes) Key keys_[kMaxLaneRowItems][kRows] = {};  // by position; in the end, positions by rank
 };

@@ -1,7 +1,7 @@
 // A row's candidates. They stay in the order of their positions, so that stable steps give the tie rule.
 #pragma once
 
-#include "cpu/simd/counting.h"
+#include "cpu/simd/quickselect.h"
 #include "cpu/simd/sieve.h"
 
 namespace pytopk::cpu {
@@ -20,12 +20,9 @@ struct List {
     int64_t ties = k - counted.above(floor, worker), kept = 0;
     // Sifting drops most losers. Only surplus ties are left to the loop, whose branch is then predictable.
     for (int64_t begin = 0; kept < k; begin += kTileItems<Key>) {
-      auto passing = [tile = keys + begin, floors = splat(floor)](int64_t first, int i) {
-        return reaching_bits<Key>(load(tile + first + i), floors);
-      };
       std::uint16_t hits[kTileItems<Key> + kPaddingItems];
-      const int reaching =
-          sift<Key>(std::min<int64_t>(kTileItems<Key>, count - begin), passing, std::uint16_t{0}, hits).hits;
+      const int tile = std::min<int64_t>(kTileItems<Key>, count - begin);
+      const int reaching = sift_from(keys + begin, tile, floor, std::uint16_t{0}, hits).hits;
       for (int i = 0; i < reaching; ++i) {
         const Key key = keys[begin + hits[i]];
         if ((ties -= key == floor) < 0 && key == floor) continue;
@@ -37,21 +34,42 @@ struct List {
     count = k;
     return floor;
   }
+
+  // The position of the k-th, which spends the list. Here alone the candidates may be in any order.
+  int64_t take_kth(int64_t k, Buffer<Key>& spare, Worker& worker) {
+    const Tie<Key> kth = find_kth(keys, count, k, spare.reserve(count + kPaddingItems), worker);
+    Position* ties = positions;
+    for (int64_t begin = 0; begin < count; begin += kTileItems<Key>) {
+      std::uint16_t hits[kTileItems<Key> + kPaddingItems];
+      const int tile = std::min<int64_t>(kTileItems<Key>, count - begin);
+      const int equal = sift_between(keys + begin, tile, kth.key, kth.key, 0, hits);
+      for (int i = 0; i < equal; ++i) *ties++ = positions[begin + hits[i]];
+    }
+    if (!std::is_sorted(positions, ties)) std::nth_element(positions, positions + kth.number - 1, ties);
+    return positions[kth.number - 1];
+  }
 };
 
 // Memory for several lists.
 template <class Key, class Position>
 class Lists {
  public:
-  Lists(int64_t lists, int64_t capacity)
-      : capacity_(capacity), keys_(lists * capacity), positions_(lists * capacity) {}
+  Lists() = default;
+  Lists(int64_t lists, int64_t capacity) { reserve(lists, capacity); }
+
+  // Loses the contents.
+  void reserve(int64_t lists, int64_t capacity) {
+    capacity_ = capacity;
+    keys_.reserve(lists * capacity);
+    positions_.reserve(lists * capacity);
+  }
 
   List<Key, Position> empty(int64_t number = 0) const {
     return {keys_.data() + number * capacity_, positions_.data() + number * capacity_};
   }
 
  private:
-  int64_t capacity_;
+  int64_t capacity_ = 0;
   Buffer<Key> keys_;
   Buffer<Position> positions_;
 };

@@ -3,6 +3,7 @@
 
 #include "cpu/simd/keys.h"
 #include "cpu/simd/list.h"
+#include "cpu/simd/results.h"
 #include "cpu/simd/sieve.h"
 
 namespace pytopk::cpu {
@@ -13,33 +14,36 @@ class Ranker {
   using Pair = Candidate<Key, Position>;
 
  public:
-  Ranker(const Problem& problem, Worker& worker) : maker_(problem), k_(problem.k), worker_(worker) {}
+  Ranker(const Problem& problem, Worker& worker) : maker_(problem), worker_(worker) {}
 
-  void finish(const Row& row, List<Key, Position> list) {
+  void finish(const RaggedRow& row, List<Key, Position> list) {
+    if (maker_.problem.operation == Operation::Kth)
+      return store_only<Key>(maker_.problem, row, list.take_kth(row.k, spare_keys_, worker_));
     const bool sorted = maker_.problem.sorted;
-    const bool counts_ranks = k_ <= kMaxCounted && (sorted || list.count <= kMaxCounted / 2);
+    const bool counts_ranks = row.k <= kMaxCounted && (sorted || list.count <= kMaxCounted / 2);
     if (sorted && !counts_ranks) return sort_slice(row, list, {list.keys, list.count, worker_}, 0, 1);
     // Ranks cost the square of the count, so a cut soon pays.
-    if (list.count > (counts_ranks ? std::min<int64_t>(k_ + 32, kMaxLaneCount) : k_)) list.cut(k_, worker_);
+    if (list.count > (counts_ranks ? std::min<int64_t>(row.k + 32, kMaxLaneCount) : row.k))
+      list.cut(row.k, worker_);
     if (!counts_ranks)
-      return write(row, 0, k_, [=](int64_t i) { return Pair{list.keys[i], list.positions[i]}; });
+      return write(row, 0, row.k, [=](int64_t i) { return Pair{list.keys[i], list.positions[i]}; });
     Key ranks[kMaxLaneCount + kPaddingItems];
     Pair ranked[kMaxLaneCount];
     count_ranks(list.keys, list.count, ranks);
     for (int i = 0; i < list.count; ++i) ranked[ranks[i]] = {list.keys[i], list.positions[i]};
-    write(row, 0, k_, [&](int64_t rank) { return ranked[rank]; });
+    write(row, 0, row.k, [&](int64_t rank) { return ranked[rank]; });
   }
 
   // Sorts and writes one of several ranges of keys, each with about as many winners. Only reads the list.
-  void sort_slice(const Row& row, List<Key, Position> list, const CountedKeys<Key>& keys, int slice,
+  void sort_slice(const RaggedRow& row, List<Key, Position> list, const CountedKeys<Key>& keys, int slice,
                   int slices) {
     auto floor_after = [&](int before) {
-      return keys.floor(k_ * before / slices, k_ / slices / 16, worker_);
+      return keys.floor(row.k * before / slices, row.k / slices / 16, worker_);
     };
     const Key floor = floor_after(slice + 1), above = slice == 0 ? keys.greatest : floor_after(slice);
     const int64_t first_rank = slice == 0 ? 0 : keys.at_least(above, worker_);
     const int64_t count = keys.at_least(floor, worker_) - first_rank;
-    if (first_rank >= k_ || count <= 0) return;
+    if (first_rank >= row.k || count <= 0) return;
     const Key ceiling = slice == 0 ? above : above - 1;
 
     Pair* const pairs = pairs_.reserve(2 * count);
@@ -47,17 +51,13 @@ class Ranker {
     for (int64_t begin = 0; begin < list.count; begin += kTileItems<Key>) {
       const int tile = std::min<int64_t>(kTileItems<Key>, list.count - begin);
       const Key* const keys = list.keys + begin;
-      auto passing = [=](int64_t first, int i) {
-        const auto own = load(keys + first + i);
-        return greater_bits<Key>(splat(floor), own, own, splat(ceiling)) ^ kAllLanes<Key>;
-      };
       std::uint16_t hits[kTileItems<Key> + kPaddingItems];
-      const int kept = sift<Key>(tile, passing, std::uint16_t{0}, hits).hits;
+      const int kept = sift_between(keys, tile, floor, ceiling, 0, hits);
       for (int i = 0; i < kept; ++i) *next++ = {keys[hits[i]], list.positions[begin + hits[i]]};
       worker_.advance(tile);
     }
     const Pair* sorted = sort_by_key(pairs, pairs + count, count, floor, ceiling, worker_);
-    write(row, first_rank, std::min(count, k_ - first_rank), [=](int64_t i) { return sorted[i]; });
+    write(row, first_rank, std::min(count, row.k - first_rank), [=](int64_t i) { return sorted[i]; });
   }
 
  private:
@@ -65,35 +65,27 @@ class Ranker {
   static constexpr int kMaxCounted = std::min(14 * kLanes<Key>, kMaxLaneCount);
 
   template <class PairAt>
-  void write(const Row& row, int64_t first_rank, int64_t count, PairAt pair_at) const {
-    maker_.problem.index_size == sizeof(int64_t) ? write<int64_t>(row, first_rank, count, pair_at)
-                                                 : write<std::int32_t>(row, first_rank, count, pair_at);
-  }
-
-  template <class Index, class PairAt>
-  void write(const Row& row, int64_t first_rank, int64_t count, PairAt pair_at) const {
-    // Copies, which the stores cannot alias.
-    const KeyMaker<Key> maker = maker_;
-    const Dim axis = maker.problem.axis;
-    char* value = row.values + first_rank * axis.value_stride;
-    char* index = row.indices + first_rank * axis.index_stride;
-    for (int64_t begin = 0; begin < count; begin += kTileBytes) {
-      const int64_t end = std::min(begin + kTileBytes, count);
-      for (int64_t i = begin; i < end; ++i) {
-        const Pair pair = pair_at(i);
-        const Key item = maker.item(row, pair.key, pair.position);
-        const Index position = pair.position;
-        std::memcpy(value + i * axis.value_stride, &item, sizeof(item));
-        std::memcpy(index + i * axis.index_stride, &position, sizeof(position));
+  void write(const RaggedRow& row, int64_t first_rank, int64_t count, PairAt pair_at) const {
+    with_slots<Key>(maker_.problem, [&](auto slots_of) {
+      // Copies, which the stores cannot alias.
+      const KeyMaker<Key> maker = maker_;
+      const auto slots = slots_of(row);
+      const int64_t first = first_rank, total = count;
+      for (int64_t begin = 0; begin < total; begin += kTileBytes) {
+        const int64_t end = std::min(begin + kTileBytes, total);
+        for (int64_t i = begin; i < end; ++i) {
+          const Pair pair = pair_at(i);
+          slots.store(first + i, maker.item(row, pair.key, pair.position), pair.position);
+        }
+        worker_.advance(end - begin);
       }
-      worker_.advance(end - begin);
-    }
+    });
   }
 
   const KeyMaker<Key> maker_;
-  const int64_t k_;
   Worker& worker_;
   Buffer<Pair> pairs_;
+  Buffer<Key> spare_keys_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace pytopk::cpu {
 namespace {
 
 template <class Key>
-Key with_fault(const Plan& plan, Key floor) {
+Key with_fault(const RowPlan& plan, Key floor) {
   if (plan.fault == Fault::None) return floor;
   return plan.fault == Fault::TooFewCandidates ? kGreatest<Key> : kLeast<Key>;
 }
@@ -19,29 +19,26 @@ class Scanner {
   static constexpr int kBlockItems = block_items(sizeof(Key));
 
  public:
-  Scanner(const Problem& problem, const Plan& plan, Worker& worker)
-      : maker_(problem),
-        plan_(plan),
-        worker_(worker),
-        n_(problem.axis.extent),
-        k_(problem.k),
-        survey_(plan.survey_keys) {}
+  // The plan may change between rows.
+  Scanner(const Problem& problem, const RowPlan& plan, Worker& worker)
+      : maker_(problem), plan_(plan), worker_(worker) {}
 
   // Lists at least k candidates, the winners among them.
   void list_row(const Row& row, List<Key, Position>& list) {
-    scan(row, 0, n_, find_floor(row), list);
-    if (list.count < k_) scan(row, 0, n_, kLeast<Key>, list);
+    scan(row, 0, plan_.n, find_floor(row), list);
+    if (list.count < plan_.k) scan(row, 0, plan_.n, kLeast<Key>, list);
   }
 
   // A likely lower bound of the k-th key. Any value is safe: a poor one costs time.
   Key find_floor(const Row& row) {
+    survey_.reserve(plan_.survey_keys);
     if (plan_.survey == Survey::Sample) return with_fault(plan_, sampled_floor(row));
     if (plan_.survey == Survey::Blocks) {
       survey_blocks(row);
     } else {
-      maker_.make(row, 0, n_, survey_.data(), plan_.ahead_bytes);
+      maker_.make(row, 0, plan_.n, survey_.data(), plan_.ahead_bytes);
     }
-    return with_fault(plan_, sure_floor(plan_.survey == Survey::Blocks ? whole_block_keys() : n_));
+    return with_fault(plan_, sure_floor(plan_.survey == Survey::Blocks ? whole_block_keys() : plan_.n));
   }
 
   // Lists the items from `begin` to `end` that reach `floor`, but for some that k others beat. Unless the
@@ -53,7 +50,7 @@ class Scanner {
                                            : fill_from_items(row, start, end, floor, limit, list);
       if (start == end) return;
       // Once k items reach the floor, later ones must exceed it.
-      if (list.count >= plan_.list_limit) floor = list.cut(k_, worker_);
+      if (list.count >= plan_.list_limit) floor = list.cut(plan_.k, worker_);
       if (floor == kGreatest<Key>) return;
       ++floor;
     }
@@ -63,25 +60,23 @@ class Scanner {
   // Both scan until the list reaches `limit`, and return where they stopped.
   int64_t fill_from_keys(int start, Key floor, int64_t limit, List<Key, Position>& list) const {
     const Key* const keys = survey_.data();
-    while (start < n_ && list.count < limit) {
-      auto passing = [tile = keys + start, floors = splat(floor)](int64_t first, int i) {
-        return reaching_bits<Key>(load(tile + first + i), floors);
-      };
+    while (start < plan_.n && list.count < limit) {
       Position* const positions = list.positions + list.count;
       Key* const listed = list.keys + list.count;
-      const int count = std::min<int>(kTileItems<Key>, n_ - start);
-      const Sifted sifted = sift<Key>(count, passing, Position(start), positions, limit - list.count);
+      const int count = std::min<int>(kTileItems<Key>, plan_.n - start);
+      const Sifted sifted =
+          sift_from(keys + start, count, floor, Position(start), positions, limit - list.count);
       for (int i = 0; i < sifted.hits; ++i) listed[i] = keys[positions[i]];
       list.count += sifted.hits;
       start += sifted.items;
     }
-    worker_.advance(n_);
+    worker_.advance(plan_.n);
     return start;
   }
 
   int64_t fill_from_items(const Row& row, int64_t start, int64_t end, Key floor, int64_t limit,
                           List<Key, Position>& list) {
-    const ItemSieve<Key> sieve(maker_.rule, floor);
+    const ItemSieve<Key> sieve(maker_, floor);
     const bool skips = plan_.survey == Survey::Blocks;
     const int64_t first_new = list.count;
     while (start < end && list.count < limit) {
@@ -110,14 +105,14 @@ class Scanner {
   // From `start` on, where the first block is that may have a key from `floor` up; or the row's end.
   int64_t next_block(int64_t start, Key floor) const {
     const Key* const maxima = survey_.data();
-    for (int64_t block = start / kBlockItems; block * kBlockItems < n_; ++block) {
+    for (int64_t block = start / kBlockItems; block * kBlockItems < plan_.n; ++block) {
       if (reaching_bits<Key>(load(maxima + block * kLanes<Key>), splat(floor)))
         return std::max(start, block * kBlockItems);
     }
-    return n_;
+    return plan_.n;
   }
 
-  int whole_block_keys() const { return n_ / kBlockItems * kLanes<Key>; }
+  int whole_block_keys() const { return plan_.n / kBlockItems * kLanes<Key>; }
 
   // Keeps a vector of maxima for each whole block, and one for the row's last kBlockItems.
   void survey_blocks(const Row& row) {
@@ -125,22 +120,23 @@ class Scanner {
       maker_.template find_maxima<kBlockItems>(maker_.packed(row, start, count, tile_), count, maxima,
                                                plan_.ahead_bytes);
     };
-    const int64_t length = n_ / kBlockItems * kBlockItems;
+    const int64_t length = plan_.n / kBlockItems * kBlockItems;
     for (int64_t start = 0; start < length; start += kTileItems<Key>) {
       survey(start, std::min<int64_t>(kTileItems<Key>, length - start),
              survey_.data() + start / kBlockItems * kLanes<Key>);
     }
-    if (length < n_) survey(n_ - kBlockItems, kBlockItems, survey_.data() + whole_block_keys());
-    worker_.advance(n_);
+    if (length < plan_.n) survey(plan_.n - kBlockItems, kBlockItems, survey_.data() + whole_block_keys());
+    worker_.advance(plan_.n);
   }
 
   // Deals the survey's keys to about 2k groups. The k-th best of the groups' best is a sure bound.
   Key sure_floor(int count) {
     Key* const keys = survey_.data();
-    if (n_ <= k_ + 2 * kLanes<Key>) return kLeast<Key>;
-    const int groups = (2 * k_ + kLanes<Key> - 1) / kLanes<Key> * kLanes<Key>;
+    if (plan_.n <= plan_.k + 2 * kLanes<Key>) return kLeast<Key>;
+    const int groups = (2 * plan_.k + kLanes<Key> - 1) / kLanes<Key> * kLanes<Key>;
     // Maxima are always enough for the groups, and come in whole vectors.
-    if (plan_.survey == Survey::Keys && 2 * groups > count) return floor_of_rank(keys, count, k_, worker_);
+    if (plan_.survey == Survey::Keys && 2 * groups > count)
+      return floor_of_rank(keys, count, plan_.k, worker_);
     if (plan_.survey == Survey::Keys) store(keys + count, splat(kLeast<Key>));
     Key* const bests = keys + count + kPaddingItems;
     for (int group = 0; group < groups; group += kLanes<Key>) {
@@ -150,26 +146,22 @@ class Scanner {
         best = greater_of(best, load(keys + first));
       store(bests + group, best);
     }
-    return floor_of_rank(bests, groups, k_, worker_);
+    return floor_of_rank(bests, groups, plan_.k, worker_);
   }
 
   Key sampled_floor(const Row& row) {
     const Sampling& sampling = plan_.sampling;
     if (sampling.groups == 0) return kLeast<Key>;
-    const double stratum = double(n_) / sampling.groups;
+    const double stratum = double(plan_.n) / sampling.groups;
     Key* const firsts = survey_.data();
     Key* const bests = firsts + sampling.groups + kPaddingItems;
-    auto position = [&](int group) { return drawn_position(group, stratum, sampling.run_items); };
-    // These loads wait for nothing, so their cache misses overlap.
-    for (int group = 0; group < sampling.groups; ++group) {
-      maker_.gather(item_address(maker_.problem, row.items, position(group)), 0, 1, firsts + group);
-    }
-    maker_.convert_in_place(firsts, sampling.groups);
+    maker_.sample(row, sampling.groups, sampling.run_items, firsts);
     if (sampling.run_items == 1) return floor_of_rank(firsts, sampling.groups, sampling.rank, worker_);
     for (int group = 0; group < sampling.groups; ++group) {
       Key maxima[kLanes<Key>];
       maker_.template find_maxima<kLineItems<Key>>(
-          maker_.packed(row, position(group), kLineItems<Key>, tile_), kLineItems<Key>, maxima, 0);
+          maker_.packed(row, drawn_position(group, stratum, kLineItems<Key>), kLineItems<Key>, tile_),
+          kLineItems<Key>, maxima, 0);
       bests[group] = reduce<Key>(load(maxima), greater_of);
     }
     return std::max(floor_of_rank(bests, sampling.groups, sampling.rank, worker_),
@@ -177,9 +169,8 @@ class Scanner {
   }
 
   const KeyMaker<Key> maker_;
-  const Plan& plan_;
+  const RowPlan& plan_;
   Worker& worker_;
-  const int64_t n_, k_;
   Buffer<Key> survey_;
   alignas(kLineBytes) Key tile_[kTileItems<Key>];
 };

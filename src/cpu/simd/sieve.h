@@ -1,7 +1,7 @@
 // Finds the items of a tile that reach a floor, with few branches however many do.
 #pragma once
 
-#include "cpu/simd/vectors.h"
+#include "cpu/simd/keys.h"
 
 namespace pytopk::cpu {
 namespace {
@@ -58,28 +58,38 @@ uint64_t reaching_bits(Vector<Key> keys, Vector<Key> floors) {
   return greater_bits<Key>(floors, keys) ^ kAllLanes<Key>;
 }
 
+// As `sift`, for the packed keys that reach a floor.
+template <class Key, class Position>
+Sifted sift_from(const Key* keys, int count, Key floor, Position start, Position* hits,
+                 int64_t enough = kTileBytes) {
+  auto passing = [keys, floors = splat(floor)](int64_t first, int i) {
+    return reaching_bits<Key>(load(keys + first + i), floors);
+  };
+  return sift<Key>(count, passing, start, hits, enough);
+}
+
+// Likewise for those from `floor` to `ceiling`. Returns their count.
+template <class Key>
+int sift_between(const Key* keys, int count, Key floor, Key ceiling, std::uint16_t start,
+                 std::uint16_t* hits) {
+  auto passing = [=](int64_t first, int i) {
+    const auto own = load(keys + first + i);
+    return greater_bits<Key>(splat(floor), own, own, splat(ceiling)) ^ kAllLanes<Key>;
+  };
+  return sift<Key>(count, passing, start, hits).hits;
+}
+
 // Tests items without making their keys. Whatever the rule for NaN, the floats whose keys reach a floor form
-// two ranges of bit patterns, and each range takes an addition and a comparison.
+// two ranges of bit patterns, as do all items by magnitude. Each range takes an addition and a comparison.
 template <class Key>
 class ItemSieve {
   using Unsigned = std::make_unsigned_t<Key>;
   static constexpr Unsigned kSign = kLeast<Key>;
 
  public:
-  ItemSieve(const KeyRule& rule, Key floor)
-      : is_float_(rule.is_float()), flip_(rule.flip<Unsigned>() ^ kSign), floor_(floor) {
-    if (!is_float_) return;
-    // The patterns run from 0 to infinity, through NaNs, from -0 to minus infinity, and through NaNs again.
-    const Key infinity = rule.infinity<Unsigned>();
-    const Unsigned first_nan = infinity + 1, start = std::clamp<Key>(floor, 0, first_nan);
-    const Unsigned negatives = floor > 0 ? 0 : 1 - std::max<Key>(floor, -infinity);
-    if (Key(rule.nan_key<Unsigned>() ^ kSign) >= floor) {
-      ranges_[0] = range(start, kSign - start + negatives);
-      ranges_[1] = range(kSign + first_nan, kSign - first_nan);
-    } else {
-      ranges_[0] = range(start, first_nan - start);
-      ranges_[1] = range(kSign, negatives);
-    }
+  ItemSieve(const KeyMaker<Key>& maker, Key floor)
+      : has_ranges_(maker.rule.is_float() || maker.rule.by_magnitude()), flip_(maker.flip()), floor_(floor) {
+    if (has_ranges_) maker.rule.by_magnitude() ? set_for_magnitudes(maker) : set_for_floats(maker);
   }
 
   // As `sift`, for packed items in the machine's byte order. Meanwhile fetches those `ahead` bytes further
@@ -95,7 +105,7 @@ class ItemSieve {
       };
       return sift<Key>(count, load_and_test, start, hits, enough);
     };
-    if (sizeof(Key) == 1 || !is_float_) {
+    if (!has_ranges_) {
       return sift_by([flip = flip_, floors = splat(floor_)](Vector<Key> item) {
         return reaching_bits<Key>(item ^ flip, floors);
       });
@@ -114,11 +124,39 @@ class ItemSieve {
     Key end;
   };
 
-  Range range(Unsigned first, Unsigned size) const {
-    return {Unsigned(kSign - (first ^ flip_)), Key(size ^ kSign)};
+  static Range range(Unsigned first, Unsigned size) { return {Unsigned(kSign - first), Key(size ^ kSign)}; }
+
+  // The patterns run from 0 to infinity, through NaNs, from -0 to minus infinity, and through NaNs again.
+  void set_for_floats(const KeyMaker<Key>& maker) {
+    const Key infinity = maker.rule.template infinity<Unsigned>();
+    const Unsigned first_nan = infinity + 1, start = std::clamp<Key>(floor_, 0, first_nan);
+    const Unsigned negatives = floor_ > 0 ? 0 : 1 - std::max<Key>(floor_, -infinity);
+    if (maker.nan_key() >= floor_) {
+      ranges_[0] = range(start ^ flip_, kSign - start + negatives);
+      ranges_[1] = range((kSign + first_nan) ^ flip_, kSign - first_nan);
+    } else {
+      ranges_[0] = range(start ^ flip_, first_nan - start);
+      ranges_[1] = range(kSign ^ flip_, negatives);
+    }
   }
 
-  bool is_float_;
+  // One range of magnitudes passes, with either sign.
+  void set_for_magnitudes(const KeyMaker<Key>& maker) {
+    const bool is_float = maker.rule.is_float();
+    const Key of_zero = maker.zero_key();
+    const Unsigned most = is_float ? maker.rule.template infinity<Unsigned>() : kSign;
+    const bool nan_passes = is_float && maker.nan_key() >= floor_;
+    Unsigned start = 0, end = nan_passes ? kSign : most + 1;
+    if (maker.problem.ordering.largest) {
+      if (floor_ > of_zero) start = std::min<Unsigned>(Unsigned(floor_) - Unsigned(of_zero), end);
+    } else if (!nan_passes) {
+      end = floor_ > of_zero ? 0 : std::min<Unsigned>(Unsigned(of_zero) - Unsigned(floor_), most) + 1;
+    }
+    ranges_[0] = range(start, end - start);
+    ranges_[1] = range(is_float ? kSign + start : 1 - end, end - start);
+  }
+
+  bool has_ranges_;
   Key flip_, floor_;
   Range ranges_[2] = {};
 };
