@@ -220,7 +220,7 @@ class Gpu(Device):
 
     def call_results(self, function, arguments, routes, case):
         arrays = {name: each for name, each in arguments.items() if isinstance(each, np.ndarray)}
-        if all(arrays[name].dtype.isnative for name in arrays.keys() & {"x", "ids"}):
+        if "x" not in arrays or arrays["x"].dtype.isnative:
             placed, fetch = {name: cuda.Mirror(x).export() for name, x in arrays.items()}, cuda.take_result
         else:  # DLPack cannot describe the results
             placed, fetch = {"device": "cuda"}, np.asarray

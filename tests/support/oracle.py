@@ -54,7 +54,10 @@ def _taken_or(filler, rows, positions):
 
 
 def _padded_selection(rows, positions, ids, order):
-    labels = positions if ids is None else _taken_or(np.array(-1).astype(ids.dtype), ids, positions)
+    labels = positions
+    if ids is not None:
+        native = ids.dtype.newbyteorder("=")
+        labels = _taken_or(np.array(-1).astype(native), ids.astype(native), positions)
     return _taken_or(_padding(rows.dtype, **order), rows, positions), labels
 
 
