@@ -1,10 +1,68 @@
-// What the Bracket strategy adds to a plan. Plain C++.
+// What the Bracket strategy adds to a plan, and the statistics of its pivots. Plain C++.
 #pragma once
+
+#include <algorithm>
+#include <cmath>
 
 #include "cuda/geometry.h"
 
 namespace pytopk::cuda {
 
-struct BracketPlan {};
+// Who serves a row.
+enum class BracketScope : u8 {
+  Team,   // a warp or part of one, with the whole row in registers
+  Block,  // a block or a cluster, with the candidates between the pivots in shared memory
+  Grid,   // any number of blocks, with those candidates in scratch
+};
+
+inline constexpr int kFewTeamSlots = 4, kManyTeamSlots = 16;  // items that a lane holds
+
+// The ranks in a sample, counted from 1, of the pivots. A rank outside the sample stands for no pivot.
+struct PivotRanks {
+  int size, ceiling, floor;
+
+  // The items that lie between the pivots, at 4 sigma over their mean.
+  PYTOPK_HOST_DEVICE float most_between(float length) const {
+    return (floor - ceiling + 4 * std::sqrt(float(floor - ceiling))) * length / size;
+  }
+};
+
+// What the blocks of a row share in scratch. It starts as zeros.
+struct alignas(16) BracketState {
+  u64 above;  // candidates from the ceiling up
+  u64 found;  // between the pivots, also those that the list had no room for
+  RadixProgress progress;
+  u64 histogram[kRadixBins];
+};
+
+struct BracketPlan {
+  BracketScope scope;
+  int least_sample, most_sample;  // items; powers of two
+  int run_items;                  // neighbours that are drawn together; a power of two
+  float deviations;               // of the margin on either side of the k-th
+  int samples;                    // Grid: taken apart, for the medians of their pivots; odd, or 0
+  int sample_threads;             // Grid
+  int lone_count;                 // Grid: candidates that one block finishes by itself
+  // Grid: a row's scratch holds its state, each sample's pivots and the medians, the list and the shortlist.
+  i64 row_bytes, list_offset, shortlist_offset;
+
+  PYTOPK_HOST_DEVICE PivotRanks ranks_in(int size, float length, float k, float room) const {
+    const float share = k / length, mean = share * size, sampled = size / length;
+    // The sampled winners are hypergeometric. The other terms cover skew, and sorted data.
+    const float wanted = deviations * std::sqrt(mean * (1 - share) * (1 - sampled)) +
+                         deviations * deviations * (1.0f / 6) + 1 + run_items / 2;
+    // Better a likelier miss than a sure overflow.
+    const float margin = std::min(wanted, 0.43f * room * sampled);
+    return {size, std::max(int(mean - margin), 0), std::min(int(mean + margin), size) + 1};
+  }
+
+  // The sample grows until ranking it costs about as much as ranking what lies between its pivots.
+  PYTOPK_HOST_DEVICE PivotRanks ranks(float length, float k, float room) const {
+    for (int size = least_sample;; size *= 2) {
+      const PivotRanks found = ranks_in(size, length, k, room);
+      if (size >= most_sample || found.most_between(length) <= 2 * size) return found;
+    }
+  }
+};
 
 }  // namespace pytopk::cuda

@@ -6,14 +6,14 @@
 namespace pytopk::cuda {
 
 // The buffer must be empty and the scanner loaded. `*found` also counts the candidates that the list cannot
-// hold.
-template <class F>
-PYTOPK_DEVICE void collect(const Call& call, Scanner<F>& scanner, typename F::Candidate threshold,
-                           typename F::Candidate* list, u64* found) {
+// hold. The `bounds` are the arguments of Scanner::run.
+template <class F, class... Bounds>
+PYTOPK_DEVICE void collect_within(const Call& call, Scanner<F>& scanner, typename F::Candidate* list,
+                                  u64* found, Bounds&... bounds) {
   using Candidates = Buffer<typename F::Candidate>;
-  scanner.add_edges(threshold);
+  scanner.add_edges(bounds...);
   for (;;) {
-    const bool full = scanner.run(threshold);
+    const bool full = scanner.run(bounds...);
     const int size = Candidates::size();
     if (size == 0) return;
     const u64 start = once_for_block([&] { return atomicAdd(found, u64(size)); });
@@ -24,6 +24,12 @@ PYTOPK_DEVICE void collect(const Call& call, Scanner<F>& scanner, typename F::Ca
     scanner.load();
     Candidates::resize(0);
   }
+}
+
+template <class F>
+PYTOPK_DEVICE void collect(const Call& call, Scanner<F>& scanner, typename F::Candidate threshold,
+                           typename F::Candidate* list, u64* found) {
+  collect_within(call, scanner, list, found, threshold);
 }
 
 }  // namespace pytopk::cuda

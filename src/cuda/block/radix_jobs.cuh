@@ -12,7 +12,6 @@ namespace pytopk::cuda {
 template <class F>
 struct RefillList {
   using Candidate = typename F::Candidate;
-  static constexpr bool kIsFallback = true;
 
   const Call& call;
   const RowReader<F> reader;
@@ -21,15 +20,20 @@ struct RefillList {
   static PYTOPK_DEVICE void run(const Call& call, u32 row) {
     const RowScratch<Candidate> scratch(call, row);
     const RefillList job{call, {call, row}, scratch.list()};
-    RadixSelect<RefillList>(call, job, scratch.state().refill, scratch.state().histogram).run();
+    RadixSelect<RefillList>(call, job, scratch.state().refill, scratch.state().histogram).run(call.problem.k);
   }
 
+  PYTOPK_DEVICE bool is_fallback() const { return true; }
+  PYTOPK_DEVICE u32 parts() const { return reader.parts(); }
+
   // The scan may add the ties of one vector.
-  PYTOPK_DEVICE u64 room() const { return call.plan.list_capacity - F::kVectorItems; }
+  PYTOPK_DEVICE bool has_room(u64 above, u64 inside) const {
+    return above + inside + F::kVectorItems <= u64(call.plan.list_capacity);
+  }
 
   // One more vector a part covers a head and a tail too.
   PYTOPK_DEVICE Span span(u32 part) const {
-    return Span::of_part(part, (call.plan.part_vectors + 1) * F::kVectorItems, reader.length());
+    return Span::of_part(part, (i64(reader.part_vectors()) + 1) * F::kVectorItems, reader.length());
   }
 
   template <int kCount>
@@ -39,11 +43,11 @@ struct RefillList {
     });
   }
 
-  PYTOPK_DEVICE void collect(u32 part, Candidate threshold, u64* collected) const {
+  PYTOPK_DEVICE void collect(u32 part, Range<Candidate> range, u64* collected) const {
     Buffer<Candidate>::resize(0);
     Scanner<F> scanner(reader, part);
     scanner.load();
-    cuda::collect(call, scanner, threshold, list, collected);
+    cuda::collect(call, scanner, range.low, list, collected);
   }
 };
 
@@ -51,7 +55,6 @@ struct RefillList {
 template <class F>
 struct TrimList {
   using Candidate = typename F::Candidate;
-  static constexpr bool kIsFallback = false;
 
   const Call& call;
   const u32 row;
@@ -61,10 +64,13 @@ struct TrimList {
   static PYTOPK_DEVICE void run(const Call& call, u32 row) {
     const RowScratch<Candidate> scratch(call, row);
     const TrimList job{call, row, scratch.list(), scratch.listed()};
-    RadixSelect<TrimList>(call, job, scratch.state().trim, scratch.state().histogram).run();
+    RadixSelect<TrimList>(call, job, scratch.state().trim, scratch.state().histogram).run(call.problem.k);
   }
 
-  PYTOPK_DEVICE u64 room() const { return call.problem.k; }
+  PYTOPK_DEVICE bool is_fallback() const { return false; }
+  PYTOPK_DEVICE u32 parts() const { return call.plan.split; }
+  PYTOPK_DEVICE bool has_room(u64 above, u64 inside) const { return above + inside <= u64(call.problem.k); }
+
   PYTOPK_DEVICE Span span(u32 part) const {
     return Span::of_part(part, divide_up(count, call.plan.split), count);
   }
@@ -75,7 +81,7 @@ struct TrimList {
   }
 
   // The winners of a tile go through the buffer, so that they take one claim and are stored side by side.
-  PYTOPK_DEVICE void collect(u32 part, Candidate threshold, u64* collected) const {
+  PYTOPK_DEVICE void collect(u32 part, Range<Candidate> range, u64* collected) const {
     using Candidates = Buffer<Candidate>;
     const Span own = span(part);
     for (int tile = 0; tile < own.length; tile += Candidates::capacity()) {
@@ -84,7 +90,7 @@ struct TrimList {
       Candidates::resize(0);
 #pragma unroll
       for (int i = 0; i < Candidates::kPerThread; ++i) {
-        const bool wins = int(tile + i * blockDim.x + threadIdx.x) < own.length && batch[i] >= threshold;
+        const bool wins = int(tile + i * blockDim.x + threadIdx.x) < own.length && batch[i] >= range.low;
         if (wins) Candidates::items()[atomicAdd(&shared_header().claimed, 1)] = batch[i];
       }
       __syncthreads();
