@@ -65,7 +65,8 @@ struct ShortenList {
 
   static PYTOPK_DEVICE void run(KthSource<F>& source, BracketState& state, Candidate* shortlist) {
     const Call& call = source.reader.call;
-    const ShortenList job{source, shortlist, u32(call.blocks_per_row)};
+    const i64 batches = divide_up(source.count, Buffer<Candidate>::capacity());
+    const ShortenList job{source, shortlist, u32(lesser_of<i64>(call.blocks_per_row, batches))};
     const RadixSelect<ShortenList> select(call, job, state.progress, state.histogram);
     select.run(source.k, source.range);
     source.list = shortlist;
