@@ -18,13 +18,24 @@ struct Walk {
   u32 interleave;  // threads of a row that take its items in turn; a power of two
 };
 
+// Scatter's result is made of slabs, each the n items of all the rows that lie side by side. A block builds
+// a tile of it in shared memory: a stretch of bytes or, of a wide slab, a strip of some rows and positions.
+struct Tiling {
+  int bytes;        // a power of two; or 0, to fill and scatter in two steps
+  int strip_rows;   // a power of two; or 0 for stretches
+  int slot_lanes;   // threads that share a row's slots; a power of two
+  u32 strips;       // side by side in a slab
+  u32 strip_tiles;  // along the rows
+  i64 slab_rows, slab_bytes;
+  i64 tiles;
+};
+
+inline constexpr int kSlotsInFlight = 4;
+
 struct TransferPlan {
   Walk walk;
-  // Scatter. Its result is made of slabs, each n items of as many rows as lie side by side.
-  i64 result_bytes;
-  i64 slab_bytes;
-  u32 slab_rows;
-  int tile_bytes;  // that a block builds in shared memory; or 0, to fill and scatter in two steps
+  Tiling tiling;
+  i64 result_bytes;  // Scatter
 };
 
 }  // namespace pytopk::cuda

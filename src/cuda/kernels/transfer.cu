@@ -1,4 +1,5 @@
 // The Transfer strategy: the operations that only move data, by positions that are already known.
+#include "cuda/block/tile.cuh"
 #include "cuda/row/mark.cuh"
 
 namespace pytopk::cuda {
@@ -70,41 +71,20 @@ __global__ void __launch_bounds__(kTransferThreads) scatter_values(const __grid_
   });
 }
 
-// Builds each tile of the result in shared memory, so that no sector is written twice, or read.
+template <class Bits>
 __global__ void __launch_bounds__(kMaxThreads) scatter_by_tile(const __grid_constant__ Call call) {
-  const Problem& problem = call.problem;
-  const TransferPlan& plan = call.plan.transfer;
-  const i64 start = i64(blockIdx.x) * plan.tile_bytes;
-  const u32 bytes = lesser_of<i64>(plan.tile_bytes, plan.result_bytes - start);
-  const i64 first_slab = u64(start) / u64(plan.slab_bytes), last_slab = u64(start + bytes - 1) / u64(plan.slab_bytes);
-  const u32 k = problem.k, slots = u32(last_slab - first_slab + 1) * plan.slab_rows * k;
-  auto* tile = reinterpret_cast<uint4*>(shared_memory());
-  for (u32 v = threadIdx.x; v * kVectorBytes < bytes; v += blockDim.x) tile[v] = {0, 0, 0, 0};
+  const Tile<Bits> tile(call);
+  tile.clear();
   await_earlier_kernels();
   admit_later_kernels();
   __syncthreads();
-
-#pragma unroll 1
-  for (u32 number = threadIdx.x; number < slots; number += blockDim.x) {
-    const u32 line = number / plan.slab_rows, slab = line / k;
-    const i64 row = (first_slab + slab) * plan.slab_rows + (number - line * plan.slab_rows);
-    const Offsets offsets = cell_offsets(problem, row);
-    const i64 slot = line - slab * k;
-    const u64 position =
-        load_integer(problem.indices + offsets.index + slot * problem.axis.index_stride, problem.integer_type);
-    const u64 place = offsets.input + position * problem.axis.input_stride - start;
-    if (position >= u64(problem.axis.extent) || place >= bytes) continue;
-    const char* value = problem.values + offsets.value + slot * problem.axis.value_stride;
-    store_aligned(shared_memory() + place, load_bits(value, problem.type.size, false), problem.type.size);
-  }
+  if (call.problem.k > 0) call.problem.integer_type.size == 8 ? tile.template scatter<i64>() : tile.template scatter<int>();
   __syncthreads();
+  tile.write();
+}
 
-  char* target = const_cast<char*>(problem.input) + start;
-  const u32 vectors = reinterpret_cast<u64>(target) % kVectorBytes == 0 ? bytes / kVectorBytes : 0;
-#pragma unroll 4
-  for (u32 v = threadIdx.x; v < vectors; v += blockDim.x) store_global(target + v * kVectorBytes, tile[v]);
-#pragma unroll 1
-  for (u32 i = vectors * kVectorBytes + threadIdx.x; i < bytes; i += blockDim.x) target[i] = shared_memory()[i];
+Kernel tile_kernel(FormatId format) {
+  return for_format(format, [](auto chosen) -> Kernel { return scatter_by_tile<typename decltype(chosen)::Bits>; });
 }
 
 Kernel mark_kernel(FormatId format) {
@@ -123,16 +103,14 @@ void enqueue(Launcher& launcher) {
   if (problem.operation == Operation::Mark) return enqueue_walk(launcher, mark_kernel(launcher.format()));
   if (problem.operation == Operation::Gather) return enqueue_walk(launcher, gather_labels);
   if (plan.result_bytes == 0) return;
-  if (plan.tile_bytes > 0) {
-    return launcher.enqueue(scatter_by_tile, divide_up(plan.result_bytes, plan.tile_bytes), launcher.plan.threads,
-                            plan.tile_bytes);
-  }
+  if (plan.tiling.bytes > 0)
+    return launcher.enqueue(tile_kernel(launcher.format()), plan.tiling.tiles, launcher.plan.threads, plan.tiling.bytes);
   if (launcher.call.first_row == 0) launcher.zero(const_cast<char*>(problem.input), plan.result_bytes);
   enqueue_walk(launcher, scatter_values);
 }
 
 std::vector<Kernel> list(FormatId format) {
-  return {mark_kernel(format), gather_labels, scatter_values, scatter_by_tile};
+  return {mark_kernel(format), gather_labels, scatter_values, tile_kernel(format)};
 }
 
 }  // namespace

@@ -54,28 +54,55 @@ void plan_slots(const Task& task, Plan& plan) {
   set_walk(task, plan, neighbours, 1, std::max<i64>(problem.k, 1));
 }
 
-void plan_scatter(const Task& task, Plan& plan) {
-  const Problem& problem = task.problem;
-  TransferPlan& transfer = plan.transfer;
-  const i64 slab_rows = std::max<i64>(problem.axis.input_stride / task.item_size, 1);
-  transfer.result_bytes = task.rows * problem.axis.extent * task.item_size;
-  transfer.slab_bytes = slab_rows * task.n * task.item_size;
+// Tiles take aligned values, and the indices that topk gives.
+bool has_plain_slots(Problem problem) {
+  const ItemType type = problem.integer_type;
+  problem.index_size = type.size;
+  return type.kind == Kind::Signed && type.size >= 4 && !type.byte_swapped && addressing_of(problem).plain_outputs;
+}
 
-  // Each tile looks at all the slots of the slabs that it touches.
-  const double slots = double(slab_rows) * problem.k;
-  const i64 filling = power_below(transfer.result_bytes / task.device.multiprocessors);
-  const i64 tile = std::clamp<i64>(filling, 4096, slots > 2048 ? 65536 : 32768);
-  const bool looks_at_few = slots <= 4096 || (transfer.slab_bytes <= 2 * tile && slots <= tile);
-  if (!looks_at_few) {
+// A tile looks at all the slots of the rows that it touches, so many slots in long rows rule tiles out.
+Tiling tiling_of(const Task& task, i64 result_bytes) {
+  constexpr i64 kMostSlots = 4096, kUsualBytes = 1 << 15, kLeastStripBytes = 64;
+  const i64 k = task.problem.k, size = task.item_size;
+  Tiling tiling{};
+  tiling.slab_rows = std::max<i64>(task.problem.axis.input_stride / size, 1);
+  tiling.slab_bytes = tiling.slab_rows * task.n * size;
+  if (k > 0 && !has_plain_slots(task.problem)) return {};
+
+  const i64 filling = std::max<i64>(power_below(result_bytes / task.device.multiprocessors), 4096);
+  const double slots = double(tiling.slab_rows) * k;
+  tiling.bytes = std::min(filling, slots > kMostSlots / 2 ? 2 * kUsualBytes : kUsualBytes);
+  if (slots <= kMostSlots || (tiling.slab_bytes <= 2 * tiling.bytes && slots <= tiling.bytes)) {
+    tiling.tiles = divide_up(result_bytes, tiling.bytes);
+    return tiling;
+  }
+  const i64 positions = std::min(power_above(task.n), power_above(8 * k));
+  tiling.bytes = std::min(filling, positions * size > 256 ? 2 * kUsualBytes : kUsualBytes);
+  tiling.strip_rows = std::min(std::max(tiling.bytes / positions, kLeastStripBytes) / size, power_below(tiling.slab_rows));
+  const i64 strip_positions = tiling.bytes / size / tiling.strip_rows;
+  if (tiling.strip_rows * size < kLeastStripBytes || (tiling.strip_rows * k > kMostSlots && (task.n > strip_positions || k > task.n))) return {};
+  tiling.strips = divide_up(tiling.slab_rows, tiling.strip_rows);
+  tiling.strip_tiles = divide_up(task.n, strip_positions);
+  tiling.tiles = task.rows / tiling.slab_rows * tiling.strips * tiling.strip_tiles;
+  return tiling;
+}
+
+void plan_scatter(const Task& task, Plan& plan) {
+  const i64 result_bytes = plan.transfer.result_bytes = task.rows * task.problem.axis.extent * task.item_size;
+  Tiling& tiling = plan.transfer.tiling = tiling_of(task, result_bytes);
+  if (tiling.bytes == 0) {
     plan_slots(task, plan);
     ++plan.launches;
     return;
   }
-  transfer.tile_bytes = tile;
-  transfer.slab_rows = slab_rows;
-  // A thread for each 128 bytes, or more to take the slots in one batch.
-  const i64 wanted = std::max<i64>(tile / 128, filling <= tile ? power_above(slots * divide_up(tile, transfer.slab_bytes)) / 2 : 0);
-  plan.threads = std::clamp<i64>(wanted, 128, kMaxThreads);
+  const i64 rows = tiling.strip_rows > 0 ? tiling.strip_rows : tiling.slab_rows * divide_up(tiling.bytes, tiling.slab_bytes);
+  // An idle GPU has the threads to take all slots in one batch.
+  const bool is_idle = tiling.tiles <= 2 * task.device.multiprocessors;
+  const i64 at_once = is_idle ? power_above(rows * divide_up(task.problem.k, kSlotsInFlight)) : 0;
+  plan.threads = std::clamp<i64>(std::max<i64>(tiling.bytes / 128, at_once), 128, kMaxThreads);
+  const i64 sharing = tiling.slab_rows > 1 ? 1 : std::min<i64>(power_above(task.k) / kSlotsInFlight, kWarpSize);
+  tiling.slot_lanes = std::max<i64>({plan.threads / power_above(rows), sharing, 1});
   plan.batch_rows = task.rows;
 }
 

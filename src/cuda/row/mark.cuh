@@ -113,7 +113,7 @@ class Marker {
   static PYTOPK_DEVICE u32 spread(u32 hits, int v, int w) {
     constexpr u32 kOnes = kLowBits<8>, kToBytes = 0x00204081;
     if constexpr (kItems == 16) return hits >> (4 * v + w) & kOnes;
-    if constexpr (kItems == 8) return __byte_perm(hits >> (4 * v + 2 * w), hits >> (4 * v + 2 * w + 1), 0x6240) & kOnes;
+    if constexpr (kItems == 8) return __byte_perm(hits >> (4 * v + 2 * w), hits >> (4 * v + 2 * w + 1), 0x6420) & kOnes;
     return (hits >> kItems * v & ((1 << kItems) - 1)) * kToBytes & kOnes;
   }
 
