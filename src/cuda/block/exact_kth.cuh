@@ -22,7 +22,8 @@ struct KthSource {
 
   template <int kCount>
   PYTOPK_DEVICE void load(Candidate (&batch)[kCount], Span span, int first, int step) const {
-    if (list) return fetch_batch(batch, first, step, span.length, [&](int i) { return list[span.start + i]; });
+    if (list)
+      return fetch_batch(batch, first, step, span.length, [&](int i) { return list[span.start + i]; });
     reader.load_candidates(batch, [&](int i) {
       return typename F::Position(span.start) + lesser_of(first + i * step, span.length - 1);
     });
@@ -45,11 +46,12 @@ PYTOPK_DEVICE typename F::Candidate kth_in_block(const KthSource<F>& source) {
   using Candidate = typename F::Candidate;
   using Candidates = Buffer<Candidate>;
   const Span all{0, int(source.count)};
-  const int digit_bits = lesser_of<int>(highest_bit(blockDim.x * kWorkBytesPerThread / sizeof(u32)), kRadixBits);
-  const auto search = narrow_in_block(reinterpret_cast<u32*>(Candidates::work_space()), digit_bits,
-                                      shared_header().partials, source.range, all.length, source.k,
-                                      Candidates::capacity(),
-                                      [&](auto& batch, int first, int step) { source.load(batch, all, first, step); });
+  const int digit_bits =
+      lesser_of<int>(highest_bit(blockDim.x * kWorkBytesPerThread / sizeof(u32)), kRadixBits);
+  const auto search =
+      narrow_in_block(reinterpret_cast<u32*>(Candidates::work_space()), digit_bits, shared_header().partials,
+                      source.range, all.length, source.k, Candidates::capacity(),
+                      [&](auto& batch, int first, int step) { source.load(batch, all, first, step); });
   const int rank = source.k - search.above;
   return rank_pair<Candidate>(source.buffer(all, search.range), rank, rank).floor;
 }

@@ -1,4 +1,5 @@
-// A block's tile of Scatter's result. It is built in shared memory, so that no sector is written twice, or read.
+// A block's tile of Scatter's result. It is built in shared memory, so that no sector is written twice, or
+// read.
 #pragma once
 
 #include "cuda/row/place.cuh"
@@ -65,7 +66,8 @@ class Tile {
 #pragma unroll
         for (int i = 0; i < kSlotsInFlight; ++i) {
           place[i] = place[i] < u64(problem_.axis.extent) ? origin + place[i] * step : places;
-          if (place[i] < places) bits[i] = load_global<Bits>(values + (first + i * lanes) * problem_.axis.value_stride);
+          if (place[i] < places)
+            bits[i] = load_global<Bits>(values + (first + i * lanes) * problem_.axis.value_stride);
         }
 #pragma unroll
         for (int i = 0; i < kSlotsInFlight; ++i) {
@@ -77,12 +79,15 @@ class Tile {
 
   PYTOPK_DEVICE void write() const {
     const u64 apart = lines_ > 1 ? tiling_.slab_rows : 0;
-    const bool has_vectors = reinterpret_cast<u64>(target()) % kVectorBytes == 0 && (apart | width_) % kVectorItems == 0;
+    const bool has_vectors =
+        reinterpret_cast<u64>(target()) % kVectorBytes == 0 && (apart | width_) % kVectorItems == 0;
     has_vectors ? write_as<uint4>() : write_as<Bits>();
   }
 
  private:
-  PYTOPK_DEVICE Bits* target() const { return reinterpret_cast<Bits*>(const_cast<char*>(problem_.input)) + start_; }
+  PYTOPK_DEVICE Bits* target() const {
+    return reinterpret_cast<Bits*>(const_cast<char*>(problem_.input)) + start_;
+  }
 
   template <class Unit>
   PYTOPK_DEVICE void write_as() const {

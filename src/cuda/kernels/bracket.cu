@@ -1,8 +1,8 @@
 // The Bracket strategy: the k-th item alone, for any k, which may differ from row to row.
 //
-// Two pivots from a sample bracket rank k. One read counts the items above them and keeps those between, among
-// which the k-th is then selected. If the pivots miss, or too much lies between them, a radix select reads the
-// row again. Rows that fit a team's registers or a block's buffer need no pivots.
+// Two pivots from a sample bracket rank k. One read counts the items above them and keeps those between,
+// among which the k-th is then selected. If the pivots miss, or too much lies between them, a radix select
+// reads the row again. Rows that fit a team's registers or a block's buffer need no pivots.
 #include "cuda/block/cluster.cuh"
 #include "cuda/block/collect.cuh"
 #include "cuda/block/exact_kth.cuh"
@@ -114,10 +114,14 @@ struct BracketScratch {
       : plan(call.plan.bracket), start(call.scratch + row * plan.row_bytes) {}
 
   PYTOPK_DEVICE BracketState& state() const { return *reinterpret_cast<BracketState*>(start); }
-  PYTOPK_DEVICE Pivots<Candidate>* samples() const { return reinterpret_cast<Pivots<Candidate>*>(&state() + 1); }
+  PYTOPK_DEVICE Pivots<Candidate>* samples() const {
+    return reinterpret_cast<Pivots<Candidate>*>(&state() + 1);
+  }
   PYTOPK_DEVICE Pivots<Candidate>& medians() const { return samples()[plan.samples]; }
   PYTOPK_DEVICE Candidate* list() const { return reinterpret_cast<Candidate*>(start + plan.list_offset); }
-  PYTOPK_DEVICE Candidate* shortlist() const { return reinterpret_cast<Candidate*>(start + plan.shortlist_offset); }
+  PYTOPK_DEVICE Candidate* shortlist() const {
+    return reinterpret_cast<Candidate*>(start + plan.shortlist_offset);
+  }
 };
 
 PYTOPK_DEVICE bool takes_pivots(const Call& call, const RaggedRow& row) {
@@ -192,7 +196,8 @@ __global__ void __launch_bounds__(kMaxThreads, 1) finish_brackets(const __grid_c
         count_fallback(call, &FallbackCounts::rescans);
       }
     }
-    if (source.count > call.plan.bracket.lone_count) ShortenList<F>::run(source, scratch.state(), scratch.shortlist());
+    if (source.count > call.plan.bracket.lone_count)
+      ShortenList<F>::run(source, scratch.state(), scratch.shortlist());
     if (task.part == 0) kth = kth_in_block(source);
   }
   if (task.part == 0 && threadIdx.x == 0) write_kth<F>(call, row, kth);
@@ -220,7 +225,8 @@ Kernel block_kernel(FormatId format) {
 }
 
 Kernel sample_kernel(FormatId format) {
-  return for_format(format, [](auto chosen) -> Kernel { return sample_brackets<AnyLayout<decltype(chosen)>>; });
+  return for_format(format,
+                    [](auto chosen) -> Kernel { return sample_brackets<AnyLayout<decltype(chosen)>>; });
 }
 
 Kernel filter_kernel(FormatId format) {
@@ -228,7 +234,8 @@ Kernel filter_kernel(FormatId format) {
 }
 
 Kernel finish_kernel(FormatId format) {
-  return for_format(format, [](auto chosen) -> Kernel { return finish_brackets<AnyLayout<decltype(chosen)>>; });
+  return for_format(format,
+                    [](auto chosen) -> Kernel { return finish_brackets<AnyLayout<decltype(chosen)>>; });
 }
 
 void enqueue(Launcher& launcher) {
@@ -236,20 +243,26 @@ void enqueue(Launcher& launcher) {
   const FormatId format = launcher.format();
   switch (plan.bracket.scope) {
     case BracketScope::Team:
-      return launcher.enqueue_teams(
-          plan.network_size == kFewTeamSlots ? team_kernel<kFewTeamSlots>(format) : team_kernel<kManyTeamSlots>(format), 0);
+      return launcher.enqueue_teams(plan.network_size == kFewTeamSlots ? team_kernel<kFewTeamSlots>(format)
+                                                                       : team_kernel<kManyTeamSlots>(format),
+                                    0);
     case BracketScope::Block:
       return launcher.enqueue_rows(block_kernel(format), plan.split, plan.threads, plan.split);
     case BracketScope::Grid:
-      launcher.enqueue_rows(sample_kernel(format), std::max(plan.bracket.samples, 1), plan.bracket.sample_threads);
+      launcher.enqueue_rows(sample_kernel(format), std::max(plan.bracket.samples, 1),
+                            plan.bracket.sample_threads);
       if (plan.bracket.samples > 0) launcher.enqueue_rows(filter_kernel(format), plan.split, plan.threads);
       launcher.enqueue_rows(finish_kernel(format), plan.run_blocks, plan.run_threads);
   }
 }
 
 std::vector<Kernel> list(FormatId format) {
-  return {team_kernel<kFewTeamSlots>(format), team_kernel<kManyTeamSlots>(format), block_kernel(format),
-          sample_kernel(format), filter_kernel(format), finish_kernel(format)};
+  return {team_kernel<kFewTeamSlots>(format),
+          team_kernel<kManyTeamSlots>(format),
+          block_kernel(format),
+          sample_kernel(format),
+          filter_kernel(format),
+          finish_kernel(format)};
 }
 
 }  // namespace

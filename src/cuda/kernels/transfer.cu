@@ -53,8 +53,9 @@ __global__ void __launch_bounds__(kTransferThreads) gather_labels(const __grid_c
   const Problem& problem = call.problem;
   const ItemType type = problem.integer_type;
   for_each_slot(call, {Kind::Signed, problem.index_size}, [&](const Row& row, char* value, u64 position) {
-    const i64 label =
-        position < u64(row.length) ? load_integer(item_address(problem, row.items, position), problem.type) : -1;
+    const i64 label = position < u64(row.length)
+                          ? load_integer(item_address(problem, row.items, position), problem.type)
+                          : -1;
     if (!type.byte_swapped && (reinterpret_cast<u64>(value) & (type.size - 1)) == 0)
       return store_aligned(value, label, type.size);
     store_bytes(value, label, type.size, type.byte_swapped);
@@ -67,7 +68,8 @@ __global__ void __launch_bounds__(kTransferThreads) scatter_values(const __grid_
   for_each_slot(call, problem.integer_type, [&](const Row& row, const char* value, u64 position) {
     const u64 bits = load_bits(value, problem.type.size, false);
     if (position >= u64(row.length)) return;
-    store_aligned(const_cast<char*>(row.items) + position * problem.axis.input_stride, bits, problem.type.size);
+    store_aligned(const_cast<char*>(row.items) + position * problem.axis.input_stride, bits,
+                  problem.type.size);
   });
 }
 
@@ -78,13 +80,15 @@ __global__ void __launch_bounds__(kMaxThreads) scatter_by_tile(const __grid_cons
   await_earlier_kernels();
   admit_later_kernels();
   __syncthreads();
-  if (call.problem.k > 0) call.problem.integer_type.size == 8 ? tile.template scatter<i64>() : tile.template scatter<int>();
+  if (call.problem.k > 0)
+    call.problem.integer_type.size == 8 ? tile.template scatter<i64>() : tile.template scatter<int>();
   __syncthreads();
   tile.write();
 }
 
 Kernel tile_kernel(FormatId format) {
-  return for_format(format, [](auto chosen) -> Kernel { return scatter_by_tile<typename decltype(chosen)::Bits>; });
+  return for_format(format,
+                    [](auto chosen) -> Kernel { return scatter_by_tile<typename decltype(chosen)::Bits>; });
 }
 
 Kernel mark_kernel(FormatId format) {
@@ -104,7 +108,8 @@ void enqueue(Launcher& launcher) {
   if (problem.operation == Operation::Gather) return enqueue_walk(launcher, gather_labels);
   if (plan.result_bytes == 0) return;
   if (plan.tiling.bytes > 0)
-    return launcher.enqueue(tile_kernel(launcher.format()), plan.tiling.tiles, launcher.plan.threads, plan.tiling.bytes);
+    return launcher.enqueue(tile_kernel(launcher.format()), plan.tiling.tiles, launcher.plan.threads,
+                            plan.tiling.bytes);
   if (launcher.call.first_row == 0) launcher.zero(const_cast<char*>(problem.input), plan.result_bytes);
   enqueue_walk(launcher, scatter_values);
 }

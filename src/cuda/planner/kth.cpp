@@ -23,7 +23,8 @@ Plan plan_teams(const Task& task) {
   Plan plan = task.start(Strategy::Bracket);
   const i64 size = power_above(task.n);
   // On an idle GPU a row takes more lanes.
-  const i64 lanes = std::max(size / kManyTeamSlots, std::min(size / kFewTeamSlots, task.filling_threads() / 2));
+  const i64 lanes =
+      std::max(size / kManyTeamSlots, std::min(size / kFewTeamSlots, task.filling_threads() / 2));
   plan.split = chosen(task.overrides.split, std::clamp<i64>(lanes, 1, kWarpSize));
   if (plan.split > kWarpSize || size > plan.split * kManyTeamSlots) return {};
   plan.bracket.scope = BracketScope::Team;
@@ -81,7 +82,8 @@ void take_samples(const Task& task, Plan& plan, int samples) {
   const i64 between = samples == 0 ? 0 : std::min<double>(most_between(task, bracket), task.n);
   plan.list_capacity = divide_up(std::max(between, shortlist), 2) * 2;  // keeps the rows aligned
   plan.whole_length = samples == 0 ? task.n : bracket.most_sample;
-  bracket.list_offset = bracket.shortlist_offset = sizeof(BracketState) + 2 * (samples + 1) * task.candidate_bytes;
+  bracket.list_offset = bracket.shortlist_offset =
+      sizeof(BracketState) + 2 * (samples + 1) * task.candidate_bytes;
   bracket.row_bytes = bracket.list_offset + plan.list_capacity * task.candidate_bytes;
   if (plan.list_capacity <= bracket.lone_count) return;
   bracket.shortlist_offset = bracket.row_bytes;
@@ -93,9 +95,11 @@ void choose_samples(const Task& task, Plan& plan) {
   const double budget = task.scratch_budget();
   // A sampled item costs about as much as three that are listed.
   const double balanced = std::cbrt(2.0 * task.n * std::min(hardest_k(task), task.n - hardest_k(task) + 1));
-  const i64 idle = std::min<i64>(task.device.multiprocessors / task.rows, task.n / (16 * bracket.most_sample));
+  const i64 idle =
+      std::min<i64>(task.device.multiprocessors / task.rows, task.n / (16 * bracket.most_sample));
   const int most = std::min(plan.threads, 256) - 1;
-  int samples = std::min<i64>(std::max<i64>(balanced / bracket.most_sample, std::min<i64>(idle, 31)) | 1, most);
+  int samples =
+      std::min<i64>(std::max<i64>(balanced / bracket.most_sample, std::min<i64>(idle, 31)) | 1, most);
   for (;; samples = std::min(2 * samples + 1, most)) {
     take_samples(task, plan, samples);
     const bool is_cheap = 16.0 * samples * bracket.most_sample <= task.n;
@@ -130,12 +134,14 @@ Plan plan_grid_brackets(const Task& task) {
 
   const i64 resident = task.device.multiprocessors * (kMaxThreads / plan.threads);
   // Any ragged row may hold most of the items, and small parts even out the last wave.
-  const i64 wanted = std::max(resident / plan.batch_rows,
-                              task.is_ragged || 2 * plan.batch_rows > resident ? std::min(task.vectors / 16384, resident) : 0);
+  const i64 wanted = std::max(resident / plan.batch_rows, task.is_ragged || 2 * plan.batch_rows > resident
+                                                              ? std::min(task.vectors / 16384, resident)
+                                                              : 0);
   const i64 split = chosen(task.overrides.split, std::min(wanted, task.vectors / (4 * plan.threads)));
   plan.split = std::max(split, divide_up(task.vectors, kMaxPartVectors));
   plan.part_vectors = divide_up(task.part_vectors(plan.split, 8 * plan.threads), 8) * 8;  // whole cache lines
-  plan.run_blocks = std::max(task.device.multiprocessors / plan.batch_rows, divide_up(task.n, kMostBlockItems));
+  plan.run_blocks =
+      std::max(task.device.multiprocessors / plan.batch_rows, divide_up(task.n, kMostBlockItems));
   return plan;
 }
 
@@ -162,7 +168,8 @@ Plan plan_bracket(const Task& task) {
   Plan plan = plan_teams(task);
   if (plan.strategy != Strategy::Auto) return plan;
   plan = plan_blocks(task);
-  if (plan.strategy != Strategy::Auto && block_has_room(task, plan.threads) && !starves(task, plan)) return plan;
+  if (plan.strategy != Strategy::Auto && block_has_room(task, plan.threads) && !starves(task, plan))
+    return plan;
   return plan_grid_brackets(task);
 }
 

@@ -58,7 +58,8 @@ void plan_slots(const Task& task, Plan& plan) {
 bool has_plain_slots(Problem problem) {
   const ItemType type = problem.integer_type;
   problem.index_size = type.size;
-  return type.kind == Kind::Signed && type.size >= 4 && !type.byte_swapped && addressing_of(problem).plain_outputs;
+  return type.kind == Kind::Signed && type.size >= 4 && !type.byte_swapped &&
+         addressing_of(problem).plain_outputs;
 }
 
 // A tile looks at all the slots of the rows that it touches, so many slots in long rows rule tiles out.
@@ -79,9 +80,12 @@ Tiling tiling_of(const Task& task, i64 result_bytes) {
   }
   const i64 positions = std::min(power_above(task.n), power_above(8 * k));
   tiling.bytes = std::min(filling, positions * size > 256 ? 2 * kUsualBytes : kUsualBytes);
-  tiling.strip_rows = std::min(std::max(tiling.bytes / positions, kLeastStripBytes) / size, power_below(tiling.slab_rows));
+  tiling.strip_rows =
+      std::min(std::max(tiling.bytes / positions, kLeastStripBytes) / size, power_below(tiling.slab_rows));
   const i64 strip_positions = tiling.bytes / size / tiling.strip_rows;
-  if (tiling.strip_rows * size < kLeastStripBytes || (tiling.strip_rows * k > kMostSlots && (task.n > strip_positions || k > task.n))) return {};
+  if (tiling.strip_rows * size < kLeastStripBytes ||
+      (tiling.strip_rows * k > kMostSlots && (task.n > strip_positions || k > task.n)))
+    return {};
   tiling.strips = divide_up(tiling.slab_rows, tiling.strip_rows);
   tiling.strip_tiles = divide_up(task.n, strip_positions);
   tiling.tiles = task.rows / tiling.slab_rows * tiling.strips * tiling.strip_tiles;
@@ -96,12 +100,14 @@ void plan_scatter(const Task& task, Plan& plan) {
     ++plan.launches;
     return;
   }
-  const i64 rows = tiling.strip_rows > 0 ? tiling.strip_rows : tiling.slab_rows * divide_up(tiling.bytes, tiling.slab_bytes);
+  const i64 rows = tiling.strip_rows > 0 ? tiling.strip_rows
+                                         : tiling.slab_rows * divide_up(tiling.bytes, tiling.slab_bytes);
   // An idle GPU has the threads to take all slots in one batch.
   const bool is_idle = tiling.tiles <= 2 * task.device.multiprocessors;
   const i64 at_once = is_idle ? power_above(rows * divide_up(task.problem.k, kSlotsInFlight)) : 0;
   plan.threads = std::clamp<i64>(std::max<i64>(tiling.bytes / 128, at_once), 128, kMaxThreads);
-  const i64 sharing = tiling.slab_rows > 1 ? 1 : std::min<i64>(power_above(task.k) / kSlotsInFlight, kWarpSize);
+  const i64 sharing =
+      tiling.slab_rows > 1 ? 1 : std::min<i64>(power_above(task.k) / kSlotsInFlight, kWarpSize);
   tiling.slot_lanes = std::max<i64>({plan.threads / power_above(rows), sharing, 1});
   plan.batch_rows = task.rows;
 }

@@ -32,11 +32,13 @@ class Marker {
     const i64 length = winnable(), step = walker_.walk.interleave, stride = call_.problem.axis.value_stride;
     const Candidate kth = length > 0 ? reader_.candidate(last_) : 0;
 #pragma unroll 1
-    for (i64 first = walker_.first(kMarkedItems); first < row_.length; first += walker_.stride(kMarkedItems)) {
+    for (i64 first = walker_.first(kMarkedItems); first < row_.length;
+         first += walker_.stride(kMarkedItems)) {
       const int present = places_before(length, first), places = places_before(row_.length, first);
       Candidate batch[kMarkedItems] = {};
       if (present > 0) {
-        reader_.load_candidates(batch, [&](int i) { return Position(first) + lesser_of(i, present - 1) * u32(step); });
+        reader_.load_candidates(
+            batch, [&](int i) { return Position(first) + lesser_of(i, present - 1) * u32(step); });
       }
       char* flag = row_.values + first * stride;
 #pragma unroll
@@ -107,13 +109,16 @@ class Marker {
     return (distance(first, end) + walker_.walk.interleave - 1) >> highest_bit(walker_.walk.interleave);
   }
 
-  static PYTOPK_DEVICE u32 first_bytes(int count) { return __funnelshift_lc(~0u, 0, 8 * greater_of(count, 0)); }
+  static PYTOPK_DEVICE u32 first_bytes(int count) {
+    return __funnelshift_lc(~0u, 0, 8 * greater_of(count, 0));
+  }
 
   // From a Sieve's hits, a byte each for the w-th four items of vector v.
   static PYTOPK_DEVICE u32 spread(u32 hits, int v, int w) {
     constexpr u32 kOnes = kLowBits<8>, kToBytes = 0x00204081;
     if constexpr (kItems == 16) return hits >> (4 * v + w) & kOnes;
-    if constexpr (kItems == 8) return __byte_perm(hits >> (4 * v + 2 * w), hits >> (4 * v + 2 * w + 1), 0x6420) & kOnes;
+    if constexpr (kItems == 8)
+      return __byte_perm(hits >> (4 * v + 2 * w), hits >> (4 * v + 2 * w + 1), 0x6420) & kOnes;
     return (hits >> kItems * v & ((1 << kItems) - 1)) * kToBytes & kOnes;
   }
 

@@ -1,4 +1,5 @@
-// The k-th of a row that a team holds in registers, found one bit at a time: of its key, then of its position.
+// The k-th of a row that a team holds in registers, found one bit at a time: of its key, then of its
+// position.
 #pragma once
 
 #include "cuda/row/reader.cuh"
