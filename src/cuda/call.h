@@ -10,7 +10,9 @@ namespace pytopk::cuda {
 struct Call {
   KeyRule keys;
   int blocks_per_row;
-  int pass;  // merge passes done so far
+  int pass;         // 0 sorts runs, and each later one merges them
+  u32 tiles;        // of a merged run
+  i64 merged_span;  // the distance between the runs that this pass merges
   i64 first_row;
   u32 batch_rows;
   char* scratch;

@@ -50,8 +50,9 @@ PYTOPK_HOST_DEVICE constexpr int lanes_list_stride(int network_size) { return ne
 inline constexpr int kMinWarpTeam = 8;   // lanes; a count of the team's groups must fit as many bits
 inline constexpr int kMaxWarpSlots = 8;  // of the shortlist, a lane
 PYTOPK_HOST_DEVICE constexpr int warp_groups(int slots) { return slots == 2 ? 4 : 8; }  // a lane
-PYTOPK_HOST_DEVICE constexpr int shortlist_slot_bytes(int candidate_bytes) {
-  return candidate_bytes + sizeof(u32);
+inline constexpr int kShortlistHeaderBytes = 16;
+PYTOPK_HOST_DEVICE constexpr int shortlist_bytes(int capacity, int candidate_bytes) {
+  return kShortlistHeaderBytes + capacity * (candidate_bytes + sizeof(u32));
 }
 
 inline constexpr int kColumnInterleave = 8;  // threads of a row that take its items in turn
@@ -63,12 +64,12 @@ inline constexpr int kColumnSampleStride = kWarpSize + 1;  // odd, for a transpo
 
 inline constexpr int kBinningThreads = 256;
 inline constexpr int kSampleThreads = 128;
-inline constexpr int kMergeThreads = 256;
-inline constexpr int kMergeBytesPerThread = 96;
 
-// An odd number a thread spreads a tile over the banks of shared memory.
-PYTOPK_HOST_DEVICE constexpr int merge_tile_length(int candidate_bytes) {
-  return kMergeThreads * (kMergeBytesPerThread / candidate_bytes - 1);
+// A merge pass cuts runs into tiles that fit a buffer. Each cut may miss its mark by the slack.
+inline constexpr int kMaxMergeWays = kWarpSize;
+PYTOPK_HOST_DEVICE constexpr int merge_slack(int capacity) { return capacity / 16; }
+PYTOPK_HOST_DEVICE constexpr int merge_tile_span(int capacity) {
+  return capacity - 2 * merge_slack(capacity);
 }
 
 inline constexpr int kRadixBits = 11;

@@ -36,8 +36,8 @@ class Launcher {
 
   // For the kernels that give each row a team of lanes.
   void enqueue_teams(Kernel kernel, int shared_bytes_per_team) {
-    const int teams = kTeamBlockThreads / plan.split;
-    enqueue(kernel, divide_up(call.batch_rows, teams), kTeamBlockThreads, teams * shared_bytes_per_team);
+    const int teams = plan.threads / plan.split;
+    enqueue(kernel, divide_up(call.batch_rows, teams), plan.threads, teams * shared_bytes_per_team);
   }
 
   // To teams, only rows of whole vectors are dense.

@@ -89,19 +89,25 @@ struct Plan {
   int network_size;         // Lanes: k, rounded up to a compiled size. Warp: slots of the shortlist a lane
   int direct_vectors;       // Lanes: longer rows are first narrowed to their best k vectors
   int writing_lanes;        // Lanes: that write a row together
+  bool crosswise;           // Warp: neighbouring threads load from neighbouring rows
   int passing_groups;       // Warp: the search for a threshold may end once no more groups reach it
   Sampling sampling;        // Block, Columns, Grid
   i64 part_vectors;         // the share of a row that one block scans; of a ragged row, the least
-  int sample_teams;         // Grid: teams that share the groups' runs; 0 if each block samples for itself
-  u32 neighbours;           // Columns: rows that lie side by side
-  int sampled_rows;         // Columns: that share a block of the sample kernel
-  u32 slices;               // Columns: threads a row
-  i64 list_capacity;        // candidates a row in scratch
-  i64 whole_length;         // rows up to this length are sorted whole, with no list
-  i64 run_span;             // candidates that one block turns into a sorted run
+  u32 prefetching_blocks;
+  int prefetched_vectors;  // a warp
+  int knobs;
+  int sample_teams;   // Grid: teams that share the groups' runs; 0 if each block samples for itself
+  u32 neighbours;     // Columns: rows that lie side by side
+  int sampled_rows;   // Columns: that share a block of the sample kernel
+  u32 slices;         // Columns: threads a row
+  i64 list_capacity;  // candidates a row in scratch
+  i64 whole_length;   // rows up to this length are sorted whole, with no list
+  i64 run_span;       // candidates that one block turns into a sorted run
   int run_threads;
   int run_blocks;  // a row: one a run, or more to share the radix select
   int merge_passes;
+  int merge_ways;
+  int merge_threads;
   bool trims;  // the results need no order, and the list is cut to k without sorting it
   ScratchLayout scratch;
   Binning binning;

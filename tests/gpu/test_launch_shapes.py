@@ -30,6 +30,14 @@ def test_warp(dtype, k):
         GPU.check(make((19, n), dtype, seed=k), k, routes=routes, largest=k % 2 == 0)
 
 
+@pytest.mark.parametrize("threads", [128, 512, 1024])
+def test_warp_across_an_inner_axis(dtype, threads):
+    routes = [{"strategy": "warp", "threads": threads, "split": lanes} for lanes in (8, 32)]
+    for n, rows, k in [(20, 3, 17), (300, 131, 9), (1025, 64, 32), (5000, 37, 100)]:
+        for kind in ("normal", "two_values"):
+            GPU.check(make((2, n, rows), dtype, kind), k, axis=1, routes=routes)
+
+
 @pytest.mark.parametrize("k", [8, 32, 64, 128])
 def test_warp_tells_apart_what_its_digests_cannot(dtype, k):
     """One outlier widens the range, so that the other winners differ only in bits that are dropped."""
@@ -81,3 +89,13 @@ def test_sort(dtype, threads):
         x = make((3, n), dtype, seed=n)
         for k in (5, n // 2 + 1, n):
             GPU.check(x, k, routes=routes)
+
+
+@pytest.mark.parametrize("kind", ["normal", "ascending", "descending", "two_values", "specials"])
+def test_merges_of_any_number_of_runs(dtype, kind):
+    routes = [{"strategy": "sort", "threads": 32}]
+    for runs in (2, 31, 32, 33, 1025):
+        n = runs * buffer_items(32, dtype) - 3
+        x = make((2, n), dtype, kind)
+        for k, sorted in [(n, True), (n // 3, True), (n // 3, False)]:
+            GPU.check(x, k, routes=routes, sorted=sorted)

@@ -50,6 +50,7 @@ def test_sort(dtype):
 def test_strided_input(dtype):
     routes = [{"strategy": strategy} for strategy in ("lanes", "warp", "block", "grid", "sort")]
     GPU.check(make((701, 3), dtype), 7, axis=0, routes=routes)
+    GPU.check(make((701, 35), dtype), 20, axis=0, routes=[{"strategy": "warp", "threads": 256}])
     GPU.check(LAYOUTS["packed_field"](make((3, 701), dtype)), 7, axis=None, routes=routes)
 
 

@@ -85,6 +85,15 @@ class Scanner {
     steps_ = (reversal_ ? ~0u >> reversal_ : last_tile) + 1;
   }
 
+  // Keeps the memory busy until the threshold is known.
+  PYTOPK_DEVICE void prefetch() const {
+    const Plan& plan = reader_.call.plan;
+    if (!F::kDense || blockIdx.x >= plan.prefetching_blocks || lane_index() != 0) return;
+    const int first = warp_ * plan.prefetched_vectors,
+              count = lesser_of(plan.prefetched_vectors, vectors_ - first);
+    if (count > 0) prefetch_vectors(reader_.address_of(first_position_ + first * F::kVectorItems), count);
+  }
+
   // Starts the loads that `run` needs first. The earlier, the more they hide.
   PYTOPK_DEVICE void load() { load(cursor.step); }
 

@@ -58,6 +58,14 @@ PYTOPK_DEVICE Sample<typename F::Candidate> sample_run(const RowReader<F>& reade
   return sampling.run_vectors == 2 ? sample_vectors<F, 2>(reader, run) : sample_vectors<F, 4>(reader, run);
 }
 
+template <class F>
+PYTOPK_DEVICE void prefetch_run(const RowReader<F>& reader, const Sampling& sampling, u32 number) {
+  if (!F::kDense) return;
+  const auto position = sampling.draw<typename F::Position>(number) * sampling.run_items(F::kVectorItems);
+  prefetch_sector(reader.address_of(position));
+  if (sampling.run_vectors == 4) prefetch_sector(reader.address_of(position) + 2 * kVectorBytes);
+}
+
 // The top 32 bits of the `rank`-th best of the warp's candidates, but for the last five.
 template <class Candidate>
 PYTOPK_DEVICE u32 rough_cut(Candidate own, int rank) {

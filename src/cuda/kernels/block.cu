@@ -18,7 +18,12 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_block(const __grid_c
   const Sampling sampling = sampling_of(reader);
   const int winners = reader.winners();
   Scanner<F> scanner(reader, part_index(call));
+  if (call.plan.knobs & 1 && blockIdx.x < call.plan.prefetching_blocks && int(threadIdx.x) < sampling.groups)
+    prefetch_run(reader, sampling, threadIdx.x);
+  scanner.prefetch();
+  if (call.plan.knobs & 4) warm_arguments(call);
   await_earlier_kernels();
+  if (call.plan.knobs & 2) admit_later_kernels();
 
   // Each block of a cluster takes the same sample, which is quicker than sharing one.
   Sample<typename F::Candidate> sample{};

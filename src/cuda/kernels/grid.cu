@@ -50,6 +50,8 @@ __global__ void __launch_bounds__(kMaxThreads, 1) filter_rows(const __grid_const
   if (has_group && teams == 0) sample = sample_run(reader, sampling, threadIdx.x);
   Scanner<F> scanner(reader, task.part);
   scanner.load();
+  scanner.prefetch();
+  if (call.plan.knobs & 4) warm_arguments(call);
   await_earlier_kernels();
   admit_later_kernels();
 #pragma unroll 4

@@ -1,13 +1,21 @@
-// The Warp strategy, for rows of up to a few thousand items: a warp or part of one a row, and no barriers.
+// The Warp strategy, for rows of up to a few thousand items: a warp or part of one a row.
 //
 // The row's items are dealt to groups. The k-th best of the groups' best keys is a sure lower bound, which
 // few more than k items reach. Those are listed and ranked.
+//
+// Where neighbours in memory belong to different rows, a thread loads, lists and stores for one team,
+// crosswise, and searches and ranks with another. Barriers then lie between the steps.
 #include "cuda/fallback.cuh"
 #include "cuda/row/sieve.cuh"
 #include "cuda/warp/shortlist.cuh"
 
 namespace pytopk::cuda {
 namespace {
+
+template <class F>
+PYTOPK_DEVICE bool is_crosswise(const Call& call) {
+  return !F::kDense && call.plan.crosswise;
+}
 
 // The part of a row that a team holds in registers. Past the row's end it holds the worst item.
 template <class F>
@@ -52,13 +60,11 @@ struct Chunk {
 // A key that k of the team's groups reach, and unless they tie, not many more. A team that `idles` only keeps
 // step.
 template <class F, int kGroups>
-PYTOPK_DEVICE typename F::Word find_floor(const Call& call, Team team, const GroupBests<F>& bests,
+PYTOPK_DEVICE typename F::Word find_floor(const Call& call, Team team, typename F::Word (&keys)[kGroups],
                                           bool idles) {
   using Word = typename F::Word;
   constexpr int kUnusedBits = F::kWordBits - F::kItemBits;
   const int k = call.problem.k;
-  Word keys[kGroups];
-  bests.get_keys(call, keys);
   // As k is at most half the slots, the least of that many maxima a lane is a lower bound.
   Word low = ~Word(0), high = 0;
 #pragma unroll
@@ -85,12 +91,39 @@ PYTOPK_DEVICE typename F::Word find_floor(const Call& call, Team team, const Gro
   return low << kUnusedBits;
 }
 
+// The floor of the team's row, from the groups of its loaders.
+template <class F, int kGroups>
+PYTOPK_DEVICE typename F::Word floor_of_groups(const Call& call, const GroupBests<F>& bests, Team loader,
+                                               const Shortlist<F>& loaded, Team team,
+                                               const Shortlist<F>& list) {
+  using Word = typename F::Word;
+  Word keys[kGroups];
+  bests.get_keys(call, keys);
+  if (is_crosswise<F>(call)) {
+#pragma unroll
+    for (int g = 0; g < kGroups; ++g)
+      reinterpret_cast<Word*>(loaded.candidates)[g * team.width + loader.lane] = keys[g];
+    __syncthreads();
+#pragma unroll
+    for (int g = 0; g < kGroups; ++g)
+      keys[g] = reinterpret_cast<Word*>(list.candidates)[g * team.width + team.lane];
+  }
+  const Word floor = find_floor<F>(call, team, keys, teams_are_ragged<F>(call) && list.holds_row());
+  if (is_crosswise<F>(call)) {
+    if (team.lane == 0) *list.header = {floor, 0};
+    __syncthreads();
+  }
+  return floor;
+}
+
 // Lists the items that reach the floor, and returns it. The count may exceed the capacity.
 template <class F>
-PYTOPK_DEVICE typename F::Word list_likely_winners(const RowReader<F>& reader, Team team,
+PYTOPK_DEVICE typename F::Word list_likely_winners(const RowReader<F>& reader, Team loader, Team team,
                                                    Shortlist<F>& list) {
   const Call& call = reader.call;
-  Chunk<F> chunk{reader, team, 0};
+  const bool crosswise = is_crosswise<F>(call);
+  const Shortlist<F> loaded(reader, loader);
+  Chunk<F> chunk{reader, loader, 0};
   GroupBests<F> bests(call);
   const int longest = longest_in_warp(reader);
   const bool idles = teams_are_ragged<F>(call) && list.holds_row();
@@ -100,26 +133,34 @@ PYTOPK_DEVICE typename F::Word list_likely_winners(const RowReader<F>& reader, T
     if (chunk.has_half(1)) bests.add(call, chunk.halves[1]);
     if (chunk.start + chunk.span() >= longest) break;
   }
-  const auto floor = call.plan.network_size == 2 ? find_floor<F, warp_groups(2)>(call, team, bests, idles)
-                                                 : find_floor<F, warp_groups(4)>(call, team, bests, idles);
+  const auto floor = call.plan.network_size == 2
+                         ? floor_of_groups<F, warp_groups(2)>(call, bests, loader, loaded, team, list)
+                         : floor_of_groups<F, warp_groups(4)>(call, bests, loader, loaded, team, list);
   // Backwards, as the last chunk is still in registers. The others are still in cache.
-  const Sieve<F> sieve = Sieve<F>::at_least(call.keys, floor);
+  const Sieve<F> sieve = Sieve<F>::at_least(call.keys, crosswise ? loaded.header->floor : floor);
   for (;; chunk.load()) {
     u32 hits[] = {sieve.hits(call, chunk.halves[0]),
                   chunk.has_half(1) ? sieve.hits(call, chunk.halves[1]) : 0};
     if (teams_are_ragged<F>(call) && (idles || chunk.start >= int(reader.length()))) hits[0] = hits[1] = 0;
-    u32* slot = list.positions + team.claim(__popc(hits[0]) + __popc(hits[1]), list.count);
+    const int found = __popc(hits[0]) + __popc(hits[1]);
+    const int first = crosswise ? atomicAdd(&loaded.header->claimed, found) : team.claim(found, list.count);
+    u32* slot = loaded.positions + first;
 #pragma unroll
     for (int half = 0; half < chunk.kHalves; ++half) {
 #pragma unroll 1
-      for (u32 left = list.count <= list.capacity ? hits[half] : 0; left != 0;) {
+      for (u32 left = first + found <= list.capacity ? hits[half] : 0; left != 0;) {
         const u32 bit = highest_bit(left);
         *slot++ = chunk.position(half * chunk.kHalfItems + Sieve<F>::template offset_of<1>(bit));
         left ^= 1u << bit;
       }
     }
-    if ((chunk.start -= chunk.span()) < 0) return floor;
+    if ((chunk.start -= chunk.span()) < 0) break;
   }
+  if (crosswise) {
+    __syncthreads();
+    list.count = list.header->claimed;
+  }
+  return floor;
 }
 
 // For a row in which too many items reach the floor: lists them in order, and tightens whenever the list
@@ -150,15 +191,21 @@ PYTOPK_DEVICE void list_with_tightening(const RowReader<F>& reader, Team team, S
 }
 
 template <class F>
-__global__ void __launch_bounds__(kTeamBlockThreads, 8) select_in_warp(const __grid_constant__ Call call) {
+__global__ void __launch_bounds__(kMaxThreads, 1) select_in_warp(const __grid_constant__ Call call) {
   const Team team(call);
   const RowReader<F> reader(call, locate_for_team<F>(call, team.row()));
+  const Team loader = is_crosswise<F>(call) ? team.crosswise() : team;
+  const RowReader<F> loading =
+      is_crosswise<F>(call)
+          ? RowReader<F>(call, locate_by_strides(call, lesser_of(loader.row(), call.batch_rows - 1)))
+          : reader;
   Shortlist<F> list(reader, team);
+  prefetch_for_teams(reader, team);
   await_earlier_kernels();
   admit_later_kernels();
 
   typename F::Word floor = 0;
-  if (longest_in_warp(reader) > list.capacity) floor = list_likely_winners(reader, team, list);
+  if (longest_in_warp(reader) > list.capacity) floor = list_likely_winners(loading, loader, team, list);
   if (list.holds_row()) {
     floor = 0;
     list.count = reader.length();
@@ -171,8 +218,10 @@ __global__ void __launch_bounds__(kTeamBlockThreads, 8) select_in_warp(const __g
     list_with_tightening(reader, team, list, floor);
   }
   list.rank(floor);
-  if (team.row() >= call.batch_rows) return;
-  write_for_team<F>(call, team.row(), team.lane, team.width, [&](int rank) { return list.positions[rank]; });
+  if (is_crosswise<F>(call)) __syncthreads();
+  if (loader.row() >= call.batch_rows) return;
+  const u32* positions = Shortlist<F>(loading, loader).positions;
+  write_for_team<F>(call, loader.row(), loader.lane, loader.width, [&](int rank) { return positions[rank]; });
 }
 
 Kernel warp_kernel(FormatId format) {
@@ -183,7 +232,7 @@ Kernel warp_kernel(FormatId format) {
 void enqueue(Launcher& launcher) {
   const Plan& plan = launcher.plan;
   launcher.enqueue_teams(warp_kernel(launcher.team_format()),
-                         plan.split * plan.network_size * shortlist_slot_bytes(plan.candidate_bytes));
+                         shortlist_bytes(plan.split * plan.network_size, plan.candidate_bytes));
 }
 
 std::vector<Kernel> list(FormatId format) { return {warp_kernel(format)}; }

@@ -7,11 +7,20 @@ namespace {
 // The radix select keeps its histogram in the buffer.
 constexpr int kLeastThreads = kRadixBins * sizeof(u32) / kCandidateBytesPerThread;
 
+// The block that sorts a run of a list that needs merging. Small ones hide each other's latencies.
+int threads_for_runs(const Task& task, double candidates) {
+  return task.clamp_threads(candidates <= kMaxMergeWays * task.capacity(256) ? 256 : 512);
+}
+
 // Plans the merges, the scratch and the batches.
 void plan_merges(const Task& task, Plan& plan) {
   const i64 runs = divide_up(plan.list_capacity, plan.run_span);
   plan.run_blocks = std::max<i64>(runs, plan.split);
-  plan.merge_passes = bit_width(runs - 1);
+  plan.merge_passes = divide_up(bit_width(runs - 1), bit_width(kMaxMergeWays - 1));
+  if (runs > 1) {
+    plan.merge_ways = std::min<int>(std::ceil(std::pow(runs, 1.0 / plan.merge_passes) - 1e-9), kMaxMergeWays);
+    plan.merge_threads = task.clamp_threads(256);
+  }
   plan.launches += plan.merge_passes;
 
   const bool has_state = plan.strategy != Strategy::Sort;
@@ -20,7 +29,7 @@ void plan_merges(const Task& task, Plan& plan) {
   const i64 list_bytes = plan.list_capacity * task.candidate_bytes;
   const int lists = plan.merge_passes > 1 ? 2 : has_state || plan.merge_passes > 0;
   const i64 row_bytes = state_bytes + sample_bytes + lists * list_bytes;
-  const i64 most_blocks = 4 * plan.run_blocks * divide_up(plan.run_span, kMergeThreads) + kMaxThreads;
+  const i64 most_blocks = 4 * plan.run_blocks * divide_up(plan.run_span, 256) + kMaxThreads;
   const double fitting = row_bytes > 0 ? task.scratch_budget() / row_bytes : task.rows;
   task.set_batches(plan, std::clamp<double>(fitting, 1, std::max<i64>(kMaxBlocks / most_blocks, 1)));
   plan.scratch.samples = plan.batch_rows * state_bytes;
@@ -66,7 +75,10 @@ void plan_list(const Task& task, Plan& plan, double usual, double most) {
   const double room = shared_room >= usual ? shared_room : list_room(task, plan, 1);
   plan.list_capacity =
       std::clamp<i64>(std::min(std::max(most, usual), room), task.k, task.n) + task.vector_items;
-  const int threads = task.threads_for(std::max(usual, 1.5 * task.k));
+  const bool may_be_one_run = task.buffer_holds_winners(task.max_threads) && plan.list_capacity < (1 << 20);
+  const int threads = may_be_one_run || task.prefers_trimming()
+                          ? task.threads_for(std::max(usual, 1.5 * task.k))
+                          : threads_for_runs(task, plan.list_capacity);
   plan.run_threads = std::max<int>(chosen(task.overrides.run_threads, threads), 2 * kLeastThreads);
   const bool is_one_run = task.buffer_holds_winners(plan.run_threads) && plan.list_capacity < (1 << 20);
   // When forced, also for a small k, so that tests reach it.
@@ -109,7 +121,9 @@ Plan plan_sort(const Task& task) {
   // With multiprocessors to spare, two items a thread are quicker than a full buffer.
   const i64 spread = std::min(task.filling_threads(), power_above(task.n) / 2);
   const int threads = task.clamp_threads(std::max<i64>(task.threads_for(task.n), spread));
-  plan.threads = plan.run_threads = chosen(task.overrides.threads, threads);
+  const bool is_one_run = task.n <= task.capacity(task.max_threads);
+  plan.threads = plan.run_threads =
+      chosen(task.overrides.threads, is_one_run ? threads : threads_for_runs(task, task.n));
   plan.run_span = task.capacity(plan.threads);
   plan.list_capacity = plan.whole_length = task.n;
   plan_merges(task, plan);

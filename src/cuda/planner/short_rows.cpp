@@ -59,6 +59,15 @@ Plan plan_warp(const Task& task) {
                           std::max({slots / slots_per_lane, power_above(task.vectors) / 8, filling}));
   plan.network_size = std::max<i64>(slots / plan.split, 2);
   if (!teams_can_read(task) || plan.split < kMinWarpTeam || plan.network_size > kMaxWarpSlots) return {};
+  plan.crosswise = task.rows_interleave() && !task.is_ragged;
+  if (plan.crosswise) {
+    const i64 fitting = power_below(task.device.shared_bytes_per_block /
+                                    shortlist_bytes(plan.split * plan.network_size, task.candidate_bytes));
+    const i64 teams =
+        std::min({i64{64} / task.item_size, power_below(task.rows / task.device.multiprocessors), fitting});
+    plan.threads =
+        chosen(task.overrides.threads, std::clamp<i64>(teams * plan.split, kTeamBlockThreads, 512));
+  }
   // As many groups as may pass, with the items that pass in them still all but sure to fit.
   const double capacity = plan.split * plan.network_size;
   const double groups = std::min<i64>(plan.split * warp_groups(plan.network_size), words);

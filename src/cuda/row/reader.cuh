@@ -66,6 +66,11 @@ class RowReader {
   }
   PYTOPK_DEVICE RowReader<typename F::Aligned> aligned() const { return {call, Row{items_, i64(length_)}}; }
 
+  // For a dense row.
+  PYTOPK_DEVICE const char* address_of(Position position) const {
+    return items_ + i64(position) * sizeof(Bits);
+  }
+
   // The whole vector whose first item lies `ahead` after `position`. A constant `ahead` costs nothing.
   template <bool kLastUse>
   PYTOPK_DEVICE uint4 vector_at(Position position, int ahead = 0) const {

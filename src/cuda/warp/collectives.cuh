@@ -37,6 +37,15 @@ PYTOPK_DEVICE u32 warp_ballot(bool flag) { return __ballot_sync(kAllLanes, flag)
 PYTOPK_DEVICE int warp_count(bool flag) { return __popc(warp_ballot(flag)); }
 PYTOPK_DEVICE u32 from_lane(u32 value, int lane) { return __shfl_sync(kAllLanes, value, lane); }
 
+template <class T>
+PYTOPK_DEVICE T from_lane_wide(T value, int lane) {
+  if constexpr (sizeof(T) == sizeof(u128)) {
+    return u128(from_lane_wide(u64(value >> 64), lane)) << 64 | from_lane_wide(u64(value), lane);
+  } else {
+    return __shfl_sync(kAllLanes, value, lane);
+  }
+}
+
 // The value of the lane whose index is this one's ^ distance.
 template <class T>
 PYTOPK_DEVICE T from_partner(T value, int distance) {
@@ -83,6 +92,11 @@ PYTOPK_DEVICE u32 warp_sum(u32 value) {
 #else
   return from_lane(warp_inclusive_sum(value), kWarpSize - 1);
 #endif
+}
+
+// For values below 2^48.
+PYTOPK_DEVICE i64 warp_total(i64 value) {
+  return (i64(warp_sum(value >> 24)) << 24) + warp_sum(value & 0xffffff);
 }
 
 }  // namespace pytopk::cuda

@@ -14,15 +14,23 @@ class Shortlist {
   using Candidate = typename F::Candidate;
 
  public:
+  // Where other warps than the team's fill the list.
+  struct alignas(kShortlistHeaderBytes) Header {
+    Word floor;
+    u32 claimed;
+  };
+
   const int capacity;
+  Header* const header;
   Candidate* const candidates;
   u32* const positions;
   int count = 0;
 
   PYTOPK_DEVICE Shortlist(const RowReader<F>& reader, Team team)
       : capacity(team.width * reader.call.plan.network_size),
-        candidates(reinterpret_cast<Candidate*>(
-            shared_memory() + team.index_in_block() * capacity * shortlist_slot_bytes(sizeof(Candidate)))),
+        header(reinterpret_cast<Header*>(shared_memory() +
+                                         team.index * shortlist_bytes(capacity, sizeof(Candidate)))),
+        candidates(reinterpret_cast<Candidate*>(header + 1)),
         positions(reinterpret_cast<u32*>(candidates + capacity)),
         reader_(reader),
         team_(team) {}

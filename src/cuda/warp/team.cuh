@@ -6,18 +6,24 @@
 namespace pytopk::cuda {
 
 struct Team {
-  int width, lane;
+  int width, lane, index;  // the last counts the block's teams
 
-  PYTOPK_DEVICE explicit Team(const Call& call) : width(call.plan.split), lane(threadIdx.x & (width - 1)) {}
+  PYTOPK_DEVICE explicit Team(const Call& call)
+      : width(call.plan.split), lane(threadIdx.x & (width - 1)), index(threadIdx.x >> highest_bit(width)) {}
 
-  PYTOPK_DEVICE int index_in_block() const { return threadIdx.x >> highest_bit(width); }
-
-  PYTOPK_DEVICE u32 first_row_of_block() const {
-    return blockIdx.x * (kTeamBlockThreads >> highest_bit(width));
+  // The block's threads dealt to the teams in turn. Such a team can load and store, but not shuffle.
+  PYTOPK_DEVICE Team crosswise() const {
+    Team team = *this;
+    team.lane = threadIdx.x >> highest_bit(teams());
+    team.index = threadIdx.x & (teams() - 1);
+    return team;
   }
 
+  PYTOPK_DEVICE u32 teams() const { return blockDim.x >> highest_bit(width); }
+  PYTOPK_DEVICE u32 first_row_of_block() const { return blockIdx.x * teams(); }
+
   // May be past the batch's end. Such a team repeats the last row, since the whole warp must shuffle.
-  PYTOPK_DEVICE u32 row() const { return first_row_of_block() + index_in_block(); }
+  PYTOPK_DEVICE u32 row() const { return first_row_of_block() + index; }
 
   PYTOPK_DEVICE int first_lane() const { return lane_index() - lane; }
   PYTOPK_DEVICE u32 lane_mask() const { return kAllLanes >> (kWarpSize - width) << first_lane(); }
@@ -46,6 +52,15 @@ template <class F>
 PYTOPK_DEVICE PlacedRow locate_for_team(const Call& call, u32 row) {
   row = lesser_of(row, call.batch_rows - 1);
   return teams_are_ragged<F>(call) ? locate_by_length(call, row) : locate_by_strides(call, row);
+}
+
+// For rows that follow each other in memory: asks for those of the warp.
+template <class F>
+PYTOPK_DEVICE void prefetch_for_teams(const RowReader<F>& reader, Team team) {
+  const Call& call = reader.call;
+  if (!F::kDense || blockIdx.x >= call.plan.prefetching_blocks || lane_index() != 0) return;
+  const int rows = lesser_of<int>(kWarpSize >> highest_bit(team.width), call.batch_rows - team.row());
+  if (rows > 0) prefetch_vectors(reader.address_of(0), rows * (reader.length() / F::kVectorItems));
 }
 
 // The teams of a warp go in step, each for as long as the longest row needs.
