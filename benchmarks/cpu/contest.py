@@ -35,9 +35,9 @@ def median_time(call):
     return statistics.median(timer.repeat(repeats, calls)) * 1e6 / calls
 
 
-def read_time(workload):
+def read_time(storage):
     """The floor for anything that looks at every item. Gaps count, as they share the items' cache lines."""
-    words = workload.storage[: workload.storage.size // 8 * 8]
+    words = storage[: storage.size // 8 * 8]
     return min(median_time(words.view(dtype).max) for dtype in (np.uint8, np.int32, np.int64))
 
 
@@ -92,7 +92,7 @@ class HostContest(FailureLog):
         columns = {
             "strategy": pytopk.explain(workload.input, case.k, case.axis).strategy,
             "pytopk_us": ours,
-            "read_us": read_time(workload),
+            "read_us": read_time(workload.storage),
         }
         times = self._peer_times(workload)
         best = min((name for name in times if is_time(times[name])), key=times.get, default=None)
