@@ -9,14 +9,16 @@ cdef class Request:
     cdef readonly object index_dtype, out, device, stream
 
     # What the checks make of them.
+    cdef bint traced
     cdef Adapter adapter
     cdef readonly Call call
     cdef readonly Arrays arrays
-    cdef object stream_handle
+    cdef readonly object stream_handle
     cdef int target  # the device that does the work
 
     cdef View view_integers(self, str name, array)
     cdef View view_out(self, str name, array)
-    cdef bint view_inputs(self) except -1
+    cdef int view_inputs(self) except -1
     cdef int check(self) except -1
-    cpdef object run(self)
+    cdef object select(self)
+    cdef object run(self)

@@ -6,7 +6,7 @@ from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK_GRAD, TOPK_MASK
 from pytopk._core.options cimport parse_axis, parse_flag, parse_index_dtype, parse_ordering
 from pytopk._core.out cimport check_out
 from pytopk._core.rules cimport check_integers, fit_call, item_for_ids
-from pytopk._core.view cimport HOST_DEVICE, Item
+from pytopk._core.view cimport HOST_DEVICE, NO_MEMORY_ADDRESS, Item
 
 from pytopk._adapters import ADAPTERS_BY_TYPE, find_adapter
 from pytopk._adapters.foreign_arrays import FOREIGN, is_producer
@@ -75,6 +75,7 @@ cdef class Request:
         except TypeError as error:
             raise TypeError(renamed(name, error)) from None
         check_integers(name, view.item)
+        self.traced |= view.traced
         cdef View x = self.arrays.x
         if view.device != x.device and name != "k" and not self.adapter.places_inputs:
             raise ValueError(f"{name} is on {device_name(view.device)}, but must be on {device_name(x.device)}")
@@ -86,8 +87,7 @@ cdef class Request:
         except TypeError as error:
             raise ValueError(renamed(name, error)) from error
 
-    cdef bint view_inputs(self) except -1:
-        """Returns whether any is traced."""
+    cdef int view_inputs(self) except -1:
         cdef Arrays arrays = Arrays.__new__(Arrays)
         self.arrays = arrays
         self.stream_handle = None if self.stream is None else parse_stream(self.stream)
@@ -98,19 +98,16 @@ cdef class Request:
             if self.function != TOPK_GRAD:
                 raise
             raise TypeError(renamed("grad_values", error)) from None
-        cdef bint traced = arrays.x.traced
+        self.traced = arrays.x.traced
         if self.lengths is not None or self.function == SEGMENTED_TOPK:
             name = "offsets" if self.function == SEGMENTED_TOPK else "lengths"
             arrays.lengths = self.view_integers(name, self.lengths)
-            traced |= arrays.lengths.traced
         if self.ids is not None or self.function == TOPK_GRAD:
             arrays.ids = self.view_integers("indices" if self.function == TOPK_GRAD else "ids", self.ids)
-            traced |= arrays.ids.traced
         if self.function in (KTHVALUE, TOPK_MASK) and may_be_array(self.k):
             ks = self.view_integers("k", self.k)
             arrays.ks = ks if ks.rank > 0 or ks.traced else None
-            traced |= ks.traced
-        return traced
+        return 0
 
     cdef int check(self) except -1:
         cdef Arrays arrays = self.arrays
@@ -144,10 +141,7 @@ cdef class Request:
             raise ValueError(f"stream={self.stream!r} was given, but x is on the CPU and so is the work")
         return 0
 
-    cpdef object run(self):
-        if self.view_inputs() and not self.adapter.places_inputs:
-            return self.adapter.trace(self)
-        self.check()
+    cdef object select(self):
         results = self.adapter.select(self.call, self.arrays, self.target, self.stream_handle)
         if self.out is not None:
             results = tuple(self.out)
@@ -155,11 +149,28 @@ cdef class Request:
                 self.adapter.mark_written(array)
         return results[0] if len(results) == 1 else new_tuple(TopK, results)
 
+    cdef object run(self):
+        self.view_inputs()
+        if self.traced and not self.adapter.places_inputs:
+            return self.adapter.trace(self)
+        self.check()
+        return self.select()
+
+    def run_on_memory(self):
+        """Runs behind the back of any tracing. Returns None if an input has no memory."""
+        self.view_inputs()
+        if self.traced and any([view and view.address == NO_MEMORY_ADDRESS for view in self.arrays.inputs]):
+            return None
+        self.check()
+        return self.select()
+
     def run_reference(self, str method):
         self.view_inputs()
+        if self.traced and not self.adapter.places_inputs:
+            raise ValueError("x requires grad or is being traced, which the reference cannot follow")
         self.check()
         self.call.method = method
-        return TopK(*self.adapter.select(self.call, self.arrays, self.target, None))
+        return self.select()
 
     def explain(self, facts=None):
         """With `facts`, as if x lay on a GPU that has them."""

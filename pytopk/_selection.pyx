@@ -3,6 +3,8 @@
 from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_MASK, Function
 from pytopk._request cimport Request
 
+from pytopk._torch.stand_ins import add_stand_in
+
 
 cdef inline Request new_request(Function function, x, k, axis, largest, nan, by, device, stream):
     cdef Request request = Request.__new__(Request)
@@ -167,3 +169,7 @@ def explain(
     return Request(
         "topk", x, k, axis, largest, sorted, nan, by, lengths, ids, False, index_dtype, out, device
     ).explain()
+
+
+for function in (topk, kthvalue, topk_mask, segmented_topk, topk_grad):
+    add_stand_in(function)

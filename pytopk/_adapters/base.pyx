@@ -3,7 +3,7 @@
 from pytopk._core.engine cimport run
 from pytopk._core.view cimport HOST_DEVICE
 
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 
 from pytopk._core.view import BYTE, INT64
 from pytopk._cuda import driver, staging, streams
@@ -64,14 +64,21 @@ cdef class Adapter:
         if self.manages_device and stream is None and not arrays.mixes_libraries:
             return self.fill(call, arrays, device, x.stream)
         stream = stream or x.stream or streams.LEGACY
-        given = [view for view in (*arrays.inputs, *arrays.results) if view and view.device == x.device]
+        with self.working_on(stream, arrays):
+            return self.fill(call, arrays, device, stream)
+
+    @contextmanager
+    def working_on(self, stream, Arrays arrays):
+        """A context for work on `stream`, after the producers of the arrays on x's GPU."""
+        device = arrays.x.device
+        given = [view for view in (*arrays.inputs, *arrays.results) if view and view.device == device]
         in_order = self.frees_in_stream_order and not arrays.mixes_libraries
         with (
-            driver.context(x.device),
+            driver.context(device),
             streams.borrowing(given, stream, freed_in_stream_order=in_order),
-            self.allocating_on(x.device, stream),
+            self.allocating_on(device, stream),
         ):
-            return self.fill(call, arrays, device, stream)
+            yield
 
     cdef int allocate_results(self, Call call, Arrays arrays, uintptr_t stream) except -1:
         arrays.values = self.empty(arrays.x.device, call.shape, call.value_item, stream)

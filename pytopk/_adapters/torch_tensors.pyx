@@ -1,18 +1,25 @@
 """PyTorch tensors."""
 
-cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uintptr_t
 
 from pytopk._adapters.base cimport Adapter
+from pytopk._core.call cimport Arrays, Call
 from pytopk._core.dlpack cimport DLPackExchangeAPI, DLTensor, kDLCUDA, view_capsule, view_tensor
-from pytopk._core.view cimport HOST_DEVICE, Item, View
+from pytopk._core.view cimport HOST_DEVICE, NO_MEMORY_ADDRESS, Item, View
+
+from functools import partial
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.autograd import forward_ad
 
+from pytopk._core.view import NATIVE_ITEMS
 from pytopk._cuda import streams
+from pytopk._torch.tracing import run as run_traced
 
 # DLPack's C interface, which PyTorch has from 2.10 on.
 cdef DLPackExchangeAPI* exchange = NULL
@@ -27,7 +34,12 @@ cdef object empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
 cdef object empty_on_current_gpu = torch._C._dynamo.guards._empty_strided_cuda
 cdef object current_gpu = getattr(torch._C, "_cuda_getDevice", None)  # absent from CPU-only PyTorch
 
-cdef dict dtypes = {}  # by Item
+cdef object is_neg = torch.Tensor.is_neg
+cdef object is_grad_enabled = torch.is_grad_enabled
+cdef dict forward_ad_state = vars(forward_ad)
+
+cdef dict dtypes = {item: getattr(torch, item.name) for item in NATIVE_ITEMS}
+cdef dict items = {dtype: item for item, dtype in dtypes.items()}
 
 
 cdef View view_memory(tensor):
@@ -48,23 +60,44 @@ cdef uintptr_t current_stream(int device) except? 0:
     return <uintptr_t>stream
 
 
-cdef View view_given(str name, tensor):
-    if tensor.requires_grad and torch.is_grad_enabled():
-        raise ValueError(
-            f"{name} requires grad, but topk is not differentiable; "
-            f"pass {name}.detach() or use torch.no_grad()"
-        )
+cdef object refuse(tensor):
+    raise TypeError(
+        f"x is an unsupported tensor (dtype {tensor.dtype}, layout {tensor.layout}, device {tensor.device}); "
+        "it must be dense, of a real dtype of 8 to 64 bits, on the CPU or a CUDA GPU"
+    )
+
+
+cdef View view_stand_in(tensor):
+    """For a tensor with no memory of its own, as under vmap or torch.compile."""
+    if tensor.dtype not in items or tensor.layout != torch.strided or tensor.device.type not in ("cpu", "cuda"):
+        refuse(tensor)
+    shape = [extent if type(extent) is int else 1 for extent in tensor.shape]  # int() would fix a symbol
+    device = tensor.device.index if tensor.is_cuda else HOST_DEVICE
+    cdef View view = View(tensor, NO_MEMORY_ADDRESS, shape, None, items[tensor.dtype], device)
+    view.traced = True
+    return view
+
+
+cdef View view_given(tensor):
     cdef View view
     try:
         view = view_memory(tensor)
-    except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise TypeError(
-            f"{name} is an unsupported tensor (dtype {tensor.dtype}, layout {tensor.layout}, device "
-            f"{tensor.device}); it must be dense, of a real dtype of 8 to 64 bits, on the CPU or a CUDA GPU"
-        ) from error
+        view.traced = (tensor.requires_grad and is_grad_enabled()) or has_tangent(tensor)
+    except (BufferError, RuntimeError, TypeError, ValueError):
+        if tensor.is_nested or (torch._C._has_storage(tensor) and not is_stand_in(tensor)):
+            refuse(tensor)
+        view = view_stand_in(tensor)
     if view.device != HOST_DEVICE:
         view.stream = current_stream(view.device)
     return view
+
+
+cdef bint is_stand_in(tensor) except -1:
+    return torch._C._functorch.is_functorch_wrapped_tensor(tensor) or tensor._is_zerotensor()
+
+
+cdef bint has_tangent(tensor) except -1:
+    return <int>forward_ad_state["_current_level"] >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
 
 
 cdef tuple packed_strides(tuple shape):
@@ -79,30 +112,54 @@ cdef tuple packed_strides(tuple shape):
     return strides
 
 
-@cython.final
+def empty_on_other_gpu(device, shape, strides, dtype):
+    return torch.empty(shape, dtype=dtype, device=torch.device("cuda", device))
+
+
+cdef object allocator_on(int device):
+    if device == HOST_DEVICE:
+        return empty_on_cpu
+    if device == <int>current_gpu():
+        return empty_on_current_gpu
+    return partial(empty_on_other_gpu, device)
+
+
 cdef class TorchAdapter(Adapter):
     def __cinit__(self):
         self.manages_device = True
 
     cpdef View view(self, array, stream):
-        return view_given("x", array.resolve_neg() if array.is_neg() else array)
+        return view_given(array.resolve_neg() if is_neg(array) else array)
 
     cpdef View view_out(self, str name, array, stream):
         if not isinstance(array, torch.Tensor) or is_wrapper(type(array)):
             raise ValueError(f"{name} must be a PyTorch tensor, not {type(array).__name__}")
         if array.is_neg():
             raise ValueError(f"{name} is a lazily negated view, which cannot be written")
-        return view_given(name, array)
+        cdef View view = view_given(array)
+        if view.traced:
+            raise ValueError(f"{name} requires grad or is being traced, so it cannot be written")
+        return view
 
     cpdef View empty(self, int device, tuple shape, Item item, uintptr_t stream):
-        dtype = dtypes.get(item)
-        if dtype is None:
-            dtype = dtypes[item] = getattr(torch, item.name)
-        if device == HOST_DEVICE:
-            return view_memory(empty_on_cpu(shape, packed_strides(shape), dtype))
-        if device == <int>current_gpu():
-            return view_memory(empty_on_current_gpu(shape, packed_strides(shape), dtype))
-        return view_memory(torch.empty(shape, dtype=dtype, device=torch.device("cuda", device)))
+        return view_memory(allocator_on(device)(shape, packed_strides(shape), dtypes[item]))
+
+    cdef int allocate_results(self, Call call, Arrays arrays, uintptr_t stream) except -1:
+        allocate, strides = allocator_on(arrays.x.device), packed_strides(call.shape)
+        arrays.values = view_memory(allocate(call.shape, strides, dtypes[call.value_item]))
+        if call.index_item is not None:
+            arrays.indices = view_memory(allocate(call.shape, strides, dtypes[call.index_item]))
+        return 0
+
+    def trace(self, request):
+        if request.out is not None:
+            raise ValueError("out cannot be given where x requires grad or is being traced")
+        if request.stream is None:
+            return run_traced(request)
+        if request.arrays.x.device == HOST_DEVICE:
+            raise ValueError("stream cannot be given for a CPU tensor that requires grad or is being traced")
+        with self.working_on(request.stream_handle, request.arrays):  # autograd follows the current stream
+            return run_traced(request)
 
     def allocating_on(self, device, stream):
         if stream == streams.LEGACY:
@@ -113,7 +170,13 @@ cdef class TorchAdapter(Adapter):
         torch.autograd.graph.increment_version(array)
 
 
+cdef class FakeTensorAdapter(TorchAdapter):
+    cpdef View view(self, array, stream):
+        return view_stand_in(array)
+
+
 cdef TorchAdapter TORCH = TorchAdapter()
+cdef TorchAdapter FAKE = FakeTensorAdapter()
 
 
 cdef bint is_wrapper(tensor_type) except -1:
@@ -122,6 +185,8 @@ cdef bint is_wrapper(tensor_type) except -1:
 
 
 def adapter_for_type(tensor_type):
+    if issubclass(tensor_type, (FakeTensor, FunctionalTensor)):
+        return FAKE
     if is_wrapper(tensor_type):
         raise TypeError(f"x is a {tensor_type.__name__}, which is not supported; pass a plain, dense tensor")
     return TORCH

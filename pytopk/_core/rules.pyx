@@ -6,7 +6,7 @@ from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int64_t
 from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_MASK
 from pytopk._core.native cimport ItemType, Kind, kFlatAxis, load_clamped
 from pytopk._core.options cimport parse_integer
-from pytopk._core.view cimport HOST_DEVICE, View, bool_item, find_item
+from pytopk._core.view cimport HOST_DEVICE, NO_MEMORY_ADDRESS, View, bool_item, find_item
 
 
 cpdef int check_integers(str name, Item item) except -1:
@@ -29,8 +29,16 @@ def check_ids_shape(ids, x):
         raise ValueError(f"ids has shape {ids}, which does not broadcast to that of x, {x}")
 
 
+def check_offsets_shape(offsets, x, bint batched):
+    """Likewise. Only vmap makes batches, which share the dimensions before the last."""
+    if len(x) != 1 and not batched:
+        raise ValueError(f"x has shape {x}, but must be flat")
+    if len(offsets) != len(x) or offsets[:-1] != x[:-1] or offsets[-1] == 0:
+        raise ValueError(f"offsets has shape {offsets}, but must be flat, with one entry or more")
+
+
 cdef bint is_readable(View view) noexcept:
-    return view.device == HOST_DEVICE and not view.traced
+    return view.device == HOST_DEVICE and view.address != NO_MEMORY_ADDRESS
 
 
 cdef const char* find_stray(
@@ -116,15 +124,9 @@ cdef int fit_kthvalue(Call call, Arrays arrays, k, int64_t n, bint keepdims) exc
 
 
 cdef int fit_segments(Call call, Arrays arrays, k, int64_t n) except -1:
-    """With an axis, x and the offsets have the same batch dimensions before it. That serves vmap."""
     cdef View x = arrays.x, offsets = arrays.lengths
-    if call.axis == kFlatAxis and x.rank != 1:
-        raise ValueError(f"x has shape {x.shape}, but must be flat")
+    check_offsets_shape(offsets.shape, x.shape, call.axis != kFlatAxis)
     call.axis = x.rank - 1
-    if offsets.rank != x.rank or offsets.extents[call.axis] == 0:
-        raise ValueError(f"offsets has shape {offsets.shape}, but must be flat, with one entry or more")
-    if x.rank > 1 and offsets.shape[:-1] != x.shape[:-1]:
-        raise ValueError(f"offsets has shape {offsets.shape}, which does not match that of x, {x.shape}")
     call.k = parse_count("k", k, 0, INT64_MAX)
     stray = stray_value(offsets, 0, n, True)
     if stray is not None:

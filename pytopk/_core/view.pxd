@@ -6,6 +6,7 @@ from pytopk._core.native cimport ItemType, Kind
 cdef enum:
     MAX_RANK = 64  # NumPy's limit
     HOST_DEVICE = -1
+    NO_MEMORY_ADDRESS = 256  # of a view that only has a layout: aligned, and not null, which means no array
 
 
 cdef class Item:

@@ -10,7 +10,7 @@ import numpy as np
 cnp.import_array()
 
 HOST = HOST_DEVICE
-NO_MEMORY = 256  # the address of a view that only has a layout: aligned, and not null, which means no array
+NO_MEMORY = NO_MEMORY_ADDRESS
 
 
 def device_name(int device):
@@ -69,6 +69,7 @@ cdef list build_item_table():
 
 cdef list ITEMS = build_item_table()
 cdef Item BOOL = new_item("bool", Kind.Unsigned, 1, False)
+NATIVE_ITEMS = [BOOL, *[item for item in ITEMS if item is not None and not item.byte_swapped]]
 BYTE = find_item(Kind.Unsigned, 1, False)
 INT32 = find_item(Kind.Signed, 4, False)
 INT64 = find_item(Kind.Signed, 8, False)

@@ -1,0 +1,1 @@
+"""Calls that PyTorch must see: under autograd, torch.func and torch.compile."""

@@ -1,0 +1,204 @@
+"""Each function as an operator in `torch.ops.pytopk`, with its shapes, derivatives and batching.
+
+Axes count from the end, so that vmap can put its dimension in front.
+"""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from pytopk._request import Request
+from pytopk._selection import topk_grad
+
+_LIBRARY = torch.library.Library("pytopk", "DEF")
+_SELECTION = (
+    "(Tensor x, Tensor? lengths, Tensor? ks, SymInt k, int axis, bool largest, bool sorted, str nan, "
+    "str? by, ScalarType? index_dtype, str? device)"
+)
+
+
+def _along(shape: Sequence[int], axis: int, *extent: int) -> list[int]:
+    axis += len(shape)
+    return [*shape[:axis], *extent, *shape[axis + 1 :]]
+
+
+def take(source: Tensor, positions: Tensor, axis: int, fill: int) -> Tensor:
+    """`gather`, with `fill` where a position is out of range."""
+    n = source.shape[axis]
+    if n == 0:
+        return source.new_full(positions.shape, fill)
+    positions = positions.long()
+    within = positions.clamp(0, n - 1)
+    return torch.where(within == positions, source.gather(axis, within), fill)
+
+
+class Operator(torch.autograd.Function):
+    """The rules of one function. Eager calls use them from here, which is quicker than the dispatcher."""
+
+    function: ClassVar[str]
+    schema: ClassVar[str]
+    operator: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        if "function" not in vars(cls):
+            return
+        name = f"pytopk::{cls.function}"
+        _LIBRARY.define(cls.function + cls.schema, tags=[torch.Tag.pt2_compliant_tag])
+        _LIBRARY.impl(cls.function, cls.run, "CompositeExplicitAutograd")
+        torch.library.register_fake(name, cls.fake, lib=_LIBRARY)
+        torch.library.register_vmap(name, cls.vmap, lib=_LIBRARY)
+        torch.library.register_autograd(name, cls.backward, setup_context=cls.setup_context, lib=_LIBRARY)
+        cls.operator = getattr(torch.ops.pytopk, cls.function).default
+
+    @classmethod
+    def run(cls, *inputs: Any) -> Any:
+        """None if a tensor has no memory."""
+        raise NotImplementedError
+
+    @classmethod
+    def fake(cls, *inputs: Any) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def call(cls, *inputs: Any) -> Any:
+        if torch._C._are_functorch_transforms_active():
+            return cls.apply(*inputs)
+        # Function.apply would spend longer binding default arguments, which there are none of, than we run.
+        return super(torch.autograd.Function, cls).apply(*inputs)
+
+    @classmethod
+    def forward(cls, *inputs: Any) -> Any:
+        results = cls.run(*inputs)
+        return cls.operator(*inputs) if results is None else results
+
+    @classmethod
+    def vmap(cls, info: Any, dims: Sequence[int | None], *inputs: Any) -> tuple[Any, int]:
+        def batched(value: Any, dim: int | None) -> Any:
+            if not isinstance(value, Tensor):
+                return value
+            return value.expand(info.batch_size, *value.shape) if dim is None else value.movedim(dim, 0)
+
+        return cls.call(*map(batched, inputs, dims)), 0
+
+
+class Selection(Operator):
+    schema = f"{_SELECTION} -> (Tensor values, Tensor indices)"
+
+    @classmethod
+    def run(cls, x: Tensor, lengths: Any, ks: Any, k: int, *options: Any) -> Any:
+        axis, largest, sorted, nan, by, index_dtype, device = options
+        k = k if ks is None else ks
+        results = Request(
+            cls.function, x, k, axis, largest, sorted, nan, by, lengths, None, False, index_dtype, None, device
+        ).run_on_memory()
+        return tuple(results) if isinstance(results, tuple) else results
+
+    @staticmethod
+    def shape(x: Tensor, lengths: Any, k: int, axis: int) -> list[int]:
+        return _along(x.shape, axis, k)
+
+    @staticmethod
+    def as_rows(result: Tensor, axis: int) -> Tensor:
+        """A result with the rank of x, and the winners along `axis`."""
+        return result
+
+    @classmethod
+    def take(cls, source: Tensor, positions: Tensor, axis: int, fill: int) -> Tensor:
+        return take(source, cls.as_rows(positions, axis), axis, fill).reshape(positions.shape)
+
+    @classmethod
+    def fake(cls, x: Tensor, lengths: Any, ks: Any, k: int, axis: int, *options: Any) -> Any:
+        shape = cls.shape(x, lengths, k, axis)
+        return x.new_empty(shape), x.new_empty(shape, dtype=options[-2] or torch.int64)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        axis = ctx.axis = inputs[4]
+        ctx.n = inputs[0].shape[axis]
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(output[1])
+        ctx.save_for_forward(output[1])
+
+    @classmethod
+    def backward(cls, ctx: Any, grad: Tensor | None, _: None) -> Any:
+        if grad is not None:
+            axis = ctx.axis
+            grad = topk_grad(cls.as_rows(grad, axis), cls.as_rows(ctx.saved_tensors[0], axis), ctx.n, axis)
+        return grad, *(None,) * 10
+
+    @classmethod
+    def jvp(cls, ctx: Any, tangent: Tensor, *_: None) -> Any:
+        return cls.take(tangent, ctx.saved_tensors[0], ctx.axis, 0), None
+
+
+class TopK(Selection):
+    function = "topk"
+
+
+class KthValue(Selection):
+    function = "kthvalue"
+
+    @staticmethod
+    def shape(x: Tensor, lengths: Any, k: int, axis: int) -> list[int]:
+        return _along(x.shape, axis)
+
+    @staticmethod
+    def as_rows(result: Tensor, axis: int) -> Tensor:
+        return result.unsqueeze(axis)
+
+
+class SegmentedTopK(Selection):
+    function = "segmented_topk"
+
+    @staticmethod
+    def shape(x: Tensor, lengths: Any, k: int, axis: int) -> list[int]:
+        return [*x.shape[:-1], lengths.shape[-1] - 1, k]
+
+    @staticmethod
+    def as_rows(result: Tensor, axis: int) -> Tensor:
+        return result.reshape(*result.shape[:-2], result.shape[-2] * result.shape[-1])
+
+
+class TopKMask(Selection):
+    function = "topk_mask"
+    schema = f"{_SELECTION} -> Tensor"
+
+    @classmethod
+    def fake(cls, x: Tensor, *others: Any) -> Any:
+        return x.new_empty(x.shape, dtype=torch.bool)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        """A mask has no gradient."""
+
+
+class TopKGrad(Operator):
+    function = "topk_grad"
+    schema = "(Tensor grad_values, Tensor indices, SymInt n, int axis) -> Tensor"
+
+    @classmethod
+    def run(cls, grad_values: Tensor, indices: Tensor, n: int, axis: int) -> Any:
+        return Request(cls.function, grad_values, n, axis, ids=indices).run_on_memory()
+
+    @classmethod
+    def fake(cls, grad_values: Tensor, indices: Tensor, n: int, axis: int) -> Any:
+        return grad_values.new_empty(_along(grad_values.shape, axis, n))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        _, indices, ctx.n, ctx.axis = inputs
+        ctx.save_for_backward(indices)
+        ctx.save_for_forward(indices)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Any:
+        return take(grad, ctx.saved_tensors[0], ctx.axis, 0), None, None, None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: None) -> Any:
+        return topk_grad(tangent, ctx.saved_tensors[0], ctx.n, ctx.axis)
+
+
+SELECTIONS = {each.function: each for each in (TopK, KthValue, SegmentedTopK, TopKMask)}
