@@ -8,7 +8,7 @@ if _find_spec("pytopk._selection") is None:
         "Run Python from another directory, or install the checkout in place with `pip install -e .`"
     )
 
-from pytopk import reference
+from pytopk import compat, reference
 from pytopk._core.engine import VERSION as _VERSION
 from pytopk._core.results import Plan, TopK
 from pytopk._devices import devices
@@ -20,6 +20,7 @@ __all__ = [
     "Plan",
     "TopK",
     "__version__",
+    "compat",
     "devices",
     "explain",
     "get_include",

@@ -2,6 +2,9 @@ from typing import Any, Literal, SupportsIndex
 
 from pytopk._core.results import Plan, TopK
 
+_Nan = Literal["largest", "last"]
+_By = Literal["abs"] | None
+
 def topk(
     x: Any,
     k: SupportsIndex,
@@ -9,12 +12,55 @@ def topk(
     *,
     largest: bool = True,
     sorted: bool = True,
-    nan: Literal["largest", "last"] = "largest",
+    nan: _Nan = "largest",
+    by: _By = None,
+    lengths: Any = None,
+    ids: Any = None,
     index_dtype: Any = None,
     out: tuple[Any, Any] | None = None,
     device: object = None,
     stream: object = None,
 ) -> TopK: ...
+def kthvalue(
+    x: Any,
+    k: Any,
+    axis: SupportsIndex | None = -1,
+    *,
+    largest: bool = False,
+    keepdims: bool = False,
+    nan: _Nan = "largest",
+    by: _By = None,
+    index_dtype: Any = None,
+    device: object = None,
+    stream: object = None,
+) -> TopK: ...
+def topk_mask(
+    x: Any,
+    k: Any,
+    axis: SupportsIndex | None = -1,
+    *,
+    largest: bool = True,
+    nan: _Nan = "largest",
+    by: _By = None,
+    lengths: Any = None,
+    device: object = None,
+    stream: object = None,
+) -> Any: ...
+def segmented_topk(
+    x: Any,
+    offsets: Any,
+    k: SupportsIndex,
+    *,
+    largest: bool = True,
+    sorted: bool = True,
+    nan: _Nan = "largest",
+    by: _By = None,
+    ids: Any = None,
+    index_dtype: Any = None,
+    device: object = None,
+    stream: object = None,
+) -> TopK: ...
+def topk_grad(grad_values: Any, indices: Any, n: SupportsIndex, axis: SupportsIndex | None = -1) -> Any: ...
 def explain(
     x: Any,
     k: SupportsIndex,
@@ -22,16 +68,11 @@ def explain(
     *,
     largest: bool = True,
     sorted: bool = True,
-    nan: Literal["largest", "last"] = "largest",
+    nan: _Nan = "largest",
+    by: _By = None,
+    lengths: Any = None,
+    ids: Any = None,
     index_dtype: Any = None,
     out: tuple[Any, Any] | None = None,
     device: object = None,
 ) -> Plan: ...
-def swap_overrides(overrides: tuple[Any, ...] | None) -> tuple[Any, ...] | None: ...
-def sampled_positions(x: Any, k: int, axis: int | None = -1) -> list[int]: ...
-def explain_for_gpu(
-    facts: tuple[int, int, int], x: Any, k: int, axis: int | None, **options: Any
-) -> Plan: ...
-def reference_topk(
-    method: str, x: Any, k: object, axis: object, largest: bool, sorted: bool, nan: str, index_dtype: Any
-) -> TopK: ...

@@ -1,10 +1,26 @@
+from collections.abc import Sequence
+
 from pytopk._core.view import Item, View
 
-class Call:
-    shape: tuple[int, ...]
-    index_item: Item
-    is_empty: bool
+FUNCTIONS: tuple[str, ...]
 
-def make_call(
-    x: View, k: object, axis: object, largest: object, sorted: object, nan: object, index_item: Item
-) -> Call: ...
+class Call:
+    name: str
+    axis: int
+    shape: tuple[int, ...]
+    value_item: Item
+    index_item: Item | None
+    items: tuple[Item, ...]
+    is_empty: bool
+    def adapted(self, axis: int, shape: tuple[int, ...], index_item: Item | None) -> Call: ...
+
+def top_one_call(x: View, index_item: Item) -> Call: ...
+
+class Arrays:
+    x: View
+    lengths: View | None
+    ks: View | None
+    ids: View | None
+    inputs: tuple[View, View | None, View | None, View | None]
+    results: list[View]
+    def __init__(self, inputs: Sequence[View | None], results: Sequence[View] = ()) -> None: ...

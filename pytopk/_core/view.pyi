@@ -5,6 +5,7 @@ import numpy as np
 
 HOST: int
 NO_MEMORY: int
+NATIVE_ITEMS: list[Item]
 BYTE: Item
 INT32: Item
 INT64: Item
