@@ -5,6 +5,7 @@ from pytopk._core.call import Arrays
 from pytopk._core.results import Plan, TopK
 
 def swap_overrides(overrides: tuple[Any, ...] | None) -> tuple[Any, ...] | None: ...
+
 @dataclass(frozen=True)
 class Request:
     name: str

@@ -11,7 +11,19 @@ from pytopk._request import Request, swap_overrides
 __all__ = ["INSTRUCTION_SETS", "NotApplicable", "explain", "forced", "plan", "sampled_positions"]
 
 # In the order of the enums in src/.
-_STRATEGIES = (None, "lanes", "warp", "block", "columns", "grid", "radix", "sort", "bracket", "transfer", "ragged")
+_STRATEGIES = (
+    None,
+    "lanes",
+    "warp",
+    "block",
+    "columns",
+    "grid",
+    "radix",
+    "sort",
+    "bracket",
+    "transfer",
+    "ragged",
+)
 _FAULTS = (None, "too_few", "too_many")
 
 

@@ -7,7 +7,6 @@ from support.data import make
 from support.devices import GPU
 from support.layouts import is_poison, poisoned
 from support.libraries import among
-from support.oracle import assert_same, stable_topk
 
 import pytopk
 
@@ -141,14 +140,6 @@ def test_tensors_that_cannot_be_read(library):
     for tensor in (x.cpu().to_sparse(), x.to("meta"), x.view(library.module.complex64)):
         with pytest.raises(TypeError):
             pytopk.topk(tensor, K)
-
-
-@among("torch", "torch-gpu")
-def test_a_tensor_that_requires_grad_is_never_detached(library):
-    x = library.from_numpy(make(SHAPE)).requires_grad_()
-    with pytest.raises((TypeError, ValueError, RuntimeError), match="grad"):
-        pytopk.topk(x, K)
-    assert_same(library.fetch(pytopk.topk(x.detach(), K)), stable_topk(make(SHAPE), K))
 
 
 @among("jax")

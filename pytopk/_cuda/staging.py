@@ -120,6 +120,11 @@ def run_on(device: int, call: Call, arrays: Arrays, stream: int) -> None:
         with driver.context(device):
             streams.Event(arrays.ks.stream).precede(stream)
     results = [_empty(device, call.shape, target.item, stream) for target in arrays.results]
-    engine.run(call, Arrays([view and _send(view, device, stream) for view in arrays.inputs], results), stream, memory)
+    engine.run(
+        call,
+        Arrays([view and _send(view, device, stream) for view in arrays.inputs], results),
+        stream,
+        memory,
+    )
     for result, target in zip(results, arrays.results, strict=True):
         _fetch(result, target)

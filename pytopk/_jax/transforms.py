@@ -20,7 +20,9 @@ def _take(source: Any, positions: Any, call: Call, fill: int) -> Any:
     if call.name == "segmented_topk":
         taken = source[positions]
     elif positions.ndim < source.ndim:
-        taken = jnp.take_along_axis(source, jnp.expand_dims(positions, call.axis), call.axis).squeeze(call.axis)
+        taken = jnp.take_along_axis(source, jnp.expand_dims(positions, call.axis), call.axis).squeeze(
+            call.axis
+        )
     else:
         taken = jnp.take_along_axis(source, positions, call.axis)
     return jnp.where(positions >= 0, taken, filler)

@@ -91,7 +91,20 @@ class Selection(Operator):
         axis, largest, sorted, nan, by, index_dtype, device = options
         k = k if ks is None else ks
         results = Request(
-            cls.function, x, k, axis, largest, sorted, nan, by, lengths, None, False, index_dtype, None, device
+            cls.function,
+            x,
+            k,
+            axis,
+            largest,
+            sorted,
+            nan,
+            by,
+            lengths,
+            None,
+            False,
+            index_dtype,
+            None,
+            device,
         ).run_on_memory()
         return tuple(results) if isinstance(results, tuple) else results
 

@@ -1,0 +1,81 @@
+"""JAX's jit, vmap and derivatives."""
+
+import numpy as np
+import pytest
+from support.calls import (
+    CALLS,
+    DIFFERENTIABLE,
+    assert_equal_parts,
+    each_of,
+    finite_values,
+    jacobian,
+    stacked,
+    ways_to_map,
+)
+from support.data import make
+from support.libraries import among
+
+import pytopk
+
+jax = pytest.importorskip("jax")
+pytestmark = among("jax", "jax-gpu")
+
+
+@each_of(CALLS)
+def test_jit(library, call):
+    inputs = call.inputs(5000, kind="mostly_nan")
+    result = jax.jit(call.function)(*map(library.from_numpy, inputs))
+    assert_equal_parts(library, result, call.function(*inputs))
+
+
+@each_of(CALLS)
+def test_vmap_makes_one_call(library, call):
+    for mapped in ways_to_map(call):
+        inputs, expected = stacked(call, 3, mapped)
+        inputs = list(map(library.from_numpy, inputs))
+        function = jax.vmap(call.function, tuple(-1 if each else None for each in mapped))
+        assert_equal_parts(library, function(*inputs), expected)
+        assert "scan" not in str(jax.make_jaxpr(function)(*inputs))
+
+
+def test_nested_vmap_over_x_and_a_scalar_k(library):
+    x, ks = make((5, 2, 40_000)), np.array([1, 40_000, 400], np.int32)
+    function = jax.vmap(jax.vmap(pytopk.kthvalue, (0, None)), (None, 0))
+    expected = pytopk.TopK(*map(np.stack, zip(*(pytopk.kthvalue(x, k) for k in ks), strict=True)))
+    assert_equal_parts(library, function(library.from_numpy(x), library.from_numpy(ks)), expected)
+
+
+def test_vmap_over_nothing(library):
+    result = jax.vmap(lambda x: pytopk.topk(x, 2))(library.from_numpy(make((0, 5))))
+    assert result.values.shape == result.indices.shape == (0, 2)
+
+
+@each_of(DIFFERENTIABLE)
+def test_jacobians(library, call):
+    inputs = call.inputs()
+    for transform in (jax.jacrev, jax.jacfwd):
+        found = jax.jit(transform(finite_values(call, jax.numpy.where)))(*map(library.from_numpy, inputs))
+        np.testing.assert_array_equal(found, jacobian(call, *inputs))
+
+
+def test_gradients_go_by_position_among_ties(library):
+    x = library.from_numpy(np.full(5, np.nan, np.float32))
+    assert jax.grad(lambda x: pytopk.topk(x, 2).values.sum())(x).tolist() == [1, 1, 0, 0, 0]
+
+
+def test_second_derivatives_and_a_mask_in_a_loss(library):
+    x = library.from_numpy(np.array([1, 3, 2], np.float32))
+    hessian = jax.hessian(lambda x: (pytopk.topk(x, 2).values ** 3).sum())(x)
+    np.testing.assert_array_equal(hessian, np.diag([0, 18, 12]))
+    assert jax.grad(lambda x: (x * pytopk.topk_mask(x, 1)).sum())(x).tolist() == [0, 1, 0]
+
+
+def test_traced_integers_are_clamped(library):
+    x, ks = make((2, 9)), np.array([0, 10], np.int32)
+    result = jax.jit(pytopk.kthvalue)(library.from_numpy(x), library.from_numpy(ks))
+    assert_equal_parts(library, result, pytopk.kthvalue(x, [1, 9]))
+
+
+def test_ids_are_never_narrowed_in_silence(library):
+    with pytest.raises(ValueError, match=r"ids.*64-bit"):
+        pytopk.topk(library.from_numpy(make(2)), 1, ids=np.array([1, 2**40]))
