@@ -76,9 +76,9 @@ cdef class Request:
             raise TypeError(renamed(name, error)) from None
         check_integers(name, view.item)
         self.traced |= view.traced
-        cdef View x = self.arrays.x
-        if view.device != x.device and name != "k" and not self.adapter.places_inputs:
-            raise ValueError(f"{name} is on {device_name(view.device)}, but must be on {device_name(x.device)}")
+        cdef int home = self.arrays.x.device
+        if view.device != home and name != "k" and not self.adapter.places_inputs:
+            raise ValueError(f"{name} is on {device_name(view.device)}, but must be on {device_name(home)}")
         return view
 
     cdef View view_out(self, str name, array):
@@ -115,7 +115,7 @@ cdef class Request:
         out = self.out
         if out is not None:
             if not isinstance(out, (tuple, list)) or len(out) != 2:
-                raise ValueError(f"out must be a pair of arrays (values, indices), not this {type(out).__name__}")
+                raise ValueError(f"out must be a pair (values, indices), not this {type(out).__name__}")
             arrays.values = self.view_out("out[0]", out[0])
             arrays.indices = self.view_out("out[1]", out[1])
             if index_item is None and arrays.indices.item in (INT32, INT64):

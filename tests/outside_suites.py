@@ -27,30 +27,34 @@ def run_onnx():
     print(f"{len(cases)} cases passed")
 
 
+def check_torch_sample(torch, info, sample):
+    def ours(x):
+        return getattr(pytopk.compat.torch, info.name)(x, *sample.args, **sample.kwargs)
+
+    x = sample.input
+    result, expected = ours(x), info.op(x, *sample.args, **sample.kwargs)
+    torch.testing.assert_close(result.values, expected.values, rtol=0, atol=0)
+    assert result.indices.shape == expected.indices.shape, sample
+    if x.dtype == torch.float64:  # in narrower types there are ties, which PyTorch may break in any way
+        assert torch.equal(result.indices, expected.indices), sample
+        assert torch.autograd.gradcheck(lambda x: ours(x).values, x.requires_grad_(), check_forward_ad=True)
+
+
 def run_torch():
     import torch
     from torch.testing._internal.common_methods_invocations import op_db
 
-    count = 0
-    for info in (info for info in op_db if info.name in ("topk", "kthvalue")):
-        ours = getattr(pytopk.compat.torch, info.name)
-        for device in pytopk.devices():
-            for dtype in info.supported_dtypes(device):
-                for sample in info.sample_inputs(device, dtype):
-                    x, arguments, options = sample.input, sample.args, sample.kwargs
-                    result, expected = (function(x, *arguments, **options) for function in (ours, info.op))
-                    # PyTorch leaves open which of several equal items it takes, so positions are compared
-                    # only where ties are unlikely.
-                    assert result.indices.shape == expected.indices.shape, sample
-                    torch.testing.assert_close(result.values, expected.values, rtol=0, atol=0)
-                    if dtype == torch.float64:
-                        assert torch.equal(result.indices, expected.indices), sample
-                        values = lambda x, call=ours, given=sample: (
-                            call(x, *given.args, **given.kwargs).values
-                        )
-                        assert torch.autograd.gradcheck(values, x.requires_grad_(), check_forward_ad=True)
-                    count += 1
-    print(f"{count} samples passed")
+    samples = [
+        (info, sample)
+        for info in op_db
+        if info.name in ("topk", "kthvalue")
+        for device in pytopk.devices()
+        for dtype in info.supported_dtypes(device)
+        for sample in info.sample_inputs(device, dtype)
+    ]
+    for info, sample in samples:
+        check_torch_sample(torch, info, sample)
+    print(f"{len(samples)} samples passed")
 
 
 def run_numpy():

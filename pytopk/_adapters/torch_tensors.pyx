@@ -69,7 +69,7 @@ cdef object refuse(tensor):
 
 cdef View view_stand_in(tensor):
     """For a tensor with no memory of its own, as under vmap or torch.compile."""
-    if tensor.dtype not in items or tensor.layout != torch.strided or tensor.device.type not in ("cpu", "cuda"):
+    if tensor.dtype not in items or tensor.layout != torch.strided or not (tensor.is_cpu or tensor.is_cuda):
         refuse(tensor)
     shape = [extent if type(extent) is int else 1 for extent in tensor.shape]  # int() would fix a symbol
     device = tensor.device.index if tensor.is_cuda else HOST_DEVICE

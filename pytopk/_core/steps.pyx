@@ -141,7 +141,8 @@ cdef View add_temporary(Course* course, uintptr_t start, tuple shape, Item item,
 
 cdef View add_positions(Course* course, uintptr_t start, tuple shape, Call call, View x):
     cdef int64_t n = x.count_items() if call.axis == kFlatAxis else x.extents[call.axis]
-    return add_temporary(course, start, shape, find_item(Kind.Signed, 8 if n > INT32_MAX else 4, False), x.device)
+    cdef Item item = find_item(Kind.Signed, 8 if n > INT32_MAX else 4, False)
+    return add_temporary(course, start, shape, item, x.device)
 
 
 cdef int compose(Course* course, Call call, Arrays arrays, uintptr_t temporaries) except -1:
@@ -159,7 +160,8 @@ cdef int compose(Course* course, Call call, Arrays arrays, uintptr_t temporaries
             step = add_scatter(course, call, arrays.values, arrays.values, positions)
             spread_over_rows(step.index_strides, positions, step)
         else:
-            add_kth(course, call, arrays, add_temporary(course, temporaries, rows, x.item, x.device), positions)
+            values = add_temporary(course, temporaries, rows, x.item, x.device)
+            add_kth(course, call, arrays, values, positions)
             add_mark(course, call, arrays, positions)
     elif arrays.ids is None:
         add_topk(course, call, arrays, arrays.indices)

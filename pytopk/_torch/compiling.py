@@ -7,13 +7,13 @@ import torch
 from pytopk import _selection
 
 
-@torch.compiler.allow_in_graph
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _in_graph(name: str, /, *arguments: Any, **options: Any) -> Any:
     """The later stages run this on fake tensors, for which the function calls its operator."""
     return getattr(_selection, name)(*arguments, **options)
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def _outside_graph(name: str, /, *arguments: Any, **options: Any) -> Any:
     return getattr(_selection, name)(*arguments, **options)
 

@@ -34,7 +34,7 @@ def take(source: Tensor, positions: Tensor, axis: int, fill: int) -> Tensor:
     return torch.where(within == positions, source.gather(axis, within), fill)
 
 
-class Operator(torch.autograd.Function):
+class Operator(torch.autograd.Function):  # type: ignore[misc]
     """The rules of one function. Eager calls use them from here, which is quicker than the dispatcher."""
 
     function: ClassVar[str]

@@ -1,4 +1,4 @@
-"""From a request with a traced tensor to the operators. Sizes may be symbolic, so the operators check them."""
+"""From a request with a traced tensor to the operators. Sizes may be symbolic, so those check them."""
 
 from typing import Any
 

@@ -18,9 +18,8 @@ def _deliver(result: TopK, out: tuple[Any, Any] | None) -> TopK:
         raise ValueError(f"out must be a pair of tensors (values, indices), but has {len(out)} members")
     for number, (target, part) in enumerate(zip(out, result, strict=True)):
         if (target.dtype, target.device) != (part.dtype, part.device):
-            raise ValueError(
-                f"out[{number}] is {target.dtype} on {target.device}, but must be {part.dtype} on {part.device}"
-            )
+            wanted = f"{part.dtype} on {part.device}"
+            raise ValueError(f"out[{number}] is {target.dtype} on {target.device}, but must be {wanted}")
     for target, part in zip(out, result, strict=True):
         if target.shape != part.shape:
             target.resize_(part.shape)
