@@ -75,6 +75,7 @@ struct Problem {
   Ordering ordering;
   bool sorted;
   bool segmented;           // `lengths` holds the offsets of the rows in one flat input
+  bool is_zeroed;           // Scatter on the CPU: the result holds zeros already
   std::uint8_t index_size;  // bytes: 4 or 8
   std::uint8_t least_k;     // to which `ks` are clamped. At 0, or in a row with no items, Kth gives padding
   std::int64_t rows;

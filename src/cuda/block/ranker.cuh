@@ -19,9 +19,9 @@ struct RankerPartials {
 };
 
 // All threads of the block, a power of two, call each method together.
-template <class Candidate>
+template <class Candidate, int kPlaces = kCandidateBytesPerThread / sizeof(Candidate)>
 struct Ranker {
-  static constexpr int kPerThread = kCandidateBytesPerThread / sizeof(Candidate);
+  static constexpr int kPerThread = kPlaces;
   static constexpr int kSmallSegment = kWarpSize;
   static constexpr int kAtOnce = 4;  // comparisons in a segment
 
