@@ -26,6 +26,7 @@ constexpr double kNanosecondsPerThread = 120e3;
 constexpr double kBracketDeviations = 3.6;
 constexpr int kMaxBracketSamples = 1 << 20;
 constexpr int64_t kMaxBracketList = 1 << 25;
+constexpr int64_t kMostPackedBytes = 1 << 22;
 constexpr int kSampledLengths = 128;
 
 int threads_for(const Plan& plan, double nanoseconds) {
@@ -93,7 +94,8 @@ void plan_scan(const Problem& problem, RowPlan& row) {
 
 void plan_bracket(const Problem& problem, RowPlan& row) {
   const int64_t n = row.n, k = row.k;
-  if (n * problem.type.size <= kShortRowBytes) {
+  // Wide keys are narrowed down quickly enough to need no sample while they fit the L2 cache.
+  if (n * problem.type.size <= (problem.type.size >= 4 ? 4 : 1) * kShortRowBytes) {
     row.survey = Survey::Keys;
     row.survey_keys = 2 * (n + kPaddingItems);
     return;
@@ -119,7 +121,7 @@ bool has_argmax(const Problem& problem, int64_t n, int64_t k) {
 // Listing the best k would cost more than counting them.
 bool suits_bracket(const Problem& problem, int64_t n, int64_t k) {
   if (problem.operation != Operation::Kth || has_argmax(problem, n, k)) return false;
-  return k * (n * problem.type.size <= kShortRowBytes ? 32 : 128) > n;
+  return k > std::min(8 + n / 64, 1024 + n / 512);
 }
 
 double nanoseconds_per_item(const Problem& problem) {
@@ -128,7 +130,7 @@ double nanoseconds_per_item(const Problem& problem) {
 }
 
 double nanoseconds_per_row(const Problem& problem, int64_t n, int64_t k) {
-  const double ranking = suits_bracket(problem, n, k) ? 0.2 * n : 6.0 * k;
+  const double ranking = suits_bracket(problem, n, k) ? 60 + 0.2 * n : 6.0 * k;
   return (has_argmax(problem, n, k) ? 10 : 90) + n * nanoseconds_per_item(problem) + ranking;
 }
 
@@ -136,6 +138,11 @@ double nanoseconds_per_row(const Problem& problem, int64_t n, int64_t k) {
 int sharing_threads(const Problem& problem, const Plan& plan, int64_t n, int64_t k) {
   if (n * problem.type.size <= kShortRowBytes) return 1;
   return threads_for(plan, nanoseconds_per_row(problem, n, k) / 2);
+}
+
+bool rows_interleave(const Problem& problem) {
+  if (problem.rank == 0 || problem.dims_number_items || problem.segmented) return false;
+  return std::abs(problem.dims[0].input_stride) < std::abs(problem.axis.input_stride);
 }
 
 // Neighbours in memory belong to different rows, and enough of them to fill a vector or two.
@@ -150,7 +157,8 @@ bool suits_columns(const Problem& problem) {
 // Loading and storing each item, and k steps of insertion in vectors of about 32 bytes.
 double nanoseconds_per_lane_row(const Problem& problem, double n, double k) {
   const bool loads_lines = problem.dims[0].input_stride == problem.type.size;
-  return 2 + (loads_lines ? 0.1 : 0.35) * n + k + k * (n - k / 2) * problem.type.size / 32;
+  const double results = problem.operation == Operation::Kth ? 1 : k;
+  return 2 + (loads_lines ? 0.1 : 0.35) * n + results + k * (n - k / 2) * problem.type.size / 32;
 }
 
 bool suits_lanes(const Problem& problem, int64_t n, int64_t k) {
@@ -175,10 +183,21 @@ void share_rows(const Problem& problem, double row_time, Plan& plan) {
       std::clamp<double>(kNanosecondsPerThread / 2 / row_time, 1, divide_up(problem.rows, 4 * plan.threads));
 }
 
+// What each thread needs for rows of this plan.
+int64_t scratch_bytes(const Problem& problem, const RowPlan& row) {
+  const int size = problem.type.size, positions = position_bytes(problem);
+  // Beside the list: a copy of its keys, or two arrays of padded pairs to sort it in.
+  const int spare = problem.operation == Operation::Kth ? size : 4 * std::max(size, positions);
+  return row.list_capacity * (size + positions + spare) + row.survey_keys * size;
+}
+
 void plan_columns(const Problem& problem, Plan& plan) {
   const int64_t n = problem.axis.extent, neighbours = problem.dims[0].extent;
   const int64_t line_items = kLineBytes / problem.type.size;
   plan.strategy = Strategy::Columns;
+  plan.n = n, plan.k = problem.k, plan.ahead_bytes = kAheadBytes;
+  plan_scan(problem, plan);  // for the rows whose sample fails
+  plan.threads = threads_for(plan, problem.rows * nanoseconds_per_row(problem, n, problem.k));
   plan.column_sampling = column_sampling(n, problem.k);
   plan.column_limit = std::min(2 * problem.k + 64, n + 1);
   const int64_t list_bytes =
@@ -192,22 +211,32 @@ void plan_columns(const Problem& problem, Plan& plan) {
   plan.task_rows = std::min(lines * line_items, neighbours);
   plan.threads =
       std::min<int64_t>(plan.threads, problem.rows / neighbours * divide_up(neighbours, plan.task_rows));
-  plan.scratch_bytes +=
+  const int64_t panel_bytes =
       plan.task_rows * list_bytes + (plan.column_sampling.groups + 2) * (kTileBytes + kLineBytes);
+  plan.scratch_bytes = plan.threads * (panel_bytes + scratch_bytes(problem, plan));
 }
 
-// What each thread needs for rows of this plan.
-int64_t scratch_bytes(const Problem& problem, const RowPlan& row) {
-  const int size = problem.type.size, positions = position_bytes(problem);
-  // Beside the list: a copy of its keys, or two arrays of padded pairs to sort it in.
-  const int spare = problem.operation == Operation::Kth ? size : 4 * std::max(size, positions);
-  return row.list_capacity * (size + positions + spare) + row.survey_keys * size;
+void plan_rows(const Problem& problem, Plan& plan) {
+  const int64_t n = problem.axis.extent, k = problem.k;
+  share_rows(problem, nanoseconds_per_row(problem, n, k), plan);
+  const double whole_row_gain = double(problem.rows) / divide_up(problem.rows, plan.threads);
+  const bool is_shared = 0.8 * sharing_threads(problem, plan, n, k) > whole_row_gain;
+  static_cast<RowPlan&>(plan) = plan_row(problem, plan, n, k, is_shared);
+  if (is_shared) plan.threads = plan.parts;
+  if (plan.strategy != Strategy::Argmax) plan.scratch_bytes = plan.threads * scratch_bytes(problem, plan);
 }
 
 double nanoseconds_per_ragged_row(const Problem& problem, const Plan& plan, int64_t n, int64_t k) {
   const double padding = problem.operation == Operation::TopK ? problem.k - k : 0;
   if (n <= plan.lane_length) return 5 + padding + nanoseconds_per_lane_row(problem, n, k);
   return padding + nanoseconds_per_row(problem, n, k);
+}
+
+void share_ragged_rows(const Problem& problem, double row_time, Plan& plan) {
+  share_rows(problem, row_time, plan);
+  const int line_items = kLineBytes / problem.type.size;
+  if (plan.packs_rows) plan.task_rows = divide_up(plan.task_rows, line_items) * line_items;
+  plan.threads = std::min<int64_t>(plan.threads, divide_up(problem.rows, plan.task_rows));
 }
 
 void plan_ragged(const Problem& problem, Plan& plan) {
@@ -218,8 +247,14 @@ void plan_ragged(const Problem& problem, Plan& plan) {
   while (plan.lane_length >= 0 &&
          !suits_lanes(problem, plan.lane_length, std::min<int64_t>(k, plan.lane_length)))
     plan.lane_length -= 8;
-  share_rows(problem, nanoseconds_per_ragged_row(problem, plan, mean_length, std::min(k, mean_length)), plan);
-  if (k > 0) plan.scratch_bytes = plan.threads * scratch_bytes(problem, plan_row(problem, plan, n, k, false));
+  plan.packs_rows = rows_interleave(problem) && problem.dims[0].extent >= 8 && n > plan.lane_length &&
+                    n <= kMostPackedBytes / kLineBytes;
+  plan.shared_length = n;
+  share_ragged_rows(problem, nanoseconds_per_ragged_row(problem, plan, mean_length, std::min(k, mean_length)),
+                    plan);
+  if (k == 0) return;
+  const int64_t copies = plan.packs_rows ? (n + 2 * kPaddingItems) * kLineBytes : 0;
+  plan.scratch_bytes = plan.threads * (copies + scratch_bytes(problem, plan_row(problem, plan, n, k, false)));
 }
 
 void plan_transfer(const Problem& problem, Plan& plan) {
@@ -231,9 +266,8 @@ void plan_transfer(const Problem& problem, Plan& plan) {
   share_rows(problem, row_time, plan);
   plan.threads = threads_for(plan, problem.rows * row_time);  // they share long rows too
   if (problem.operation != Operation::Mark || problem.rank == 0 || problem.dims_number_items) return;
-  const Dim& inner = problem.dims[0];
-  const bool interleave = std::abs(inner.input_stride) < std::abs(problem.axis.input_stride);
-  plan.marks_panels = inner.extent >= 8 && (interleave || n < 24);
+  const bool interleave = rows_interleave(problem);
+  plan.marks_panels = problem.dims[0].extent >= 8 && (interleave || n < 24);
   if (plan.marks_panels) plan.task_rows = interleave ? kTileBytes / problem.type.size : 128;
 }
 
@@ -260,7 +294,8 @@ RowPlan plan_row(const Problem& problem, const Plan& plan, int64_t n, int64_t k,
 }
 
 Plan make_plan(const Problem& problem, int most_threads, const Overrides& overrides) {
-  const int64_t rows = problem.rows, n = problem.axis.extent, k = problem.k;
+  const int64_t n = problem.axis.extent, k = problem.k;
+  const bool is_dense = !problem.lengths.address && !problem.ks.address && k > 0;
   Plan plan{};
   plan.fault = overrides.fault;
   plan.most_threads = most_threads;
@@ -268,34 +303,21 @@ Plan make_plan(const Problem& problem, int most_threads, const Overrides& overri
   plan.parts = 1;
   if (problem.operation > Operation::Kth) {
     plan_transfer(problem, plan);
-  } else if (problem.lengths.address || problem.ks.address || k == 0) {
-    plan_ragged(problem, plan);
-  } else if (suits_lanes(problem, n, k)) {
+  } else if (is_dense && suits_lanes(problem, n, k)) {
     plan_lanes(problem, plan);
+  } else if (is_dense && suits_columns(problem)) {
+    plan_columns(problem, plan);
+  } else if (is_dense && !suits_bracket(problem, n, k)) {
+    plan_rows(problem, plan);
   } else {
-    const double row_time = nanoseconds_per_row(problem, n, k);
-    RowPlan& row = plan;
-    if (suits_columns(problem)) {
-      row = {Strategy::Columns, Survey::Keys, plan.fault, 1, 1, n, k};
-      plan_scan(problem, row);
-      row.ahead_bytes = kAheadBytes;
-      plan.threads = threads_for(plan, rows * row_time);
-      plan_columns(problem, plan);
-    } else {
-      share_rows(problem, row_time, plan);
-      const double whole_row_gain = double(rows) / divide_up(rows, plan.threads);
-      row = plan_row(problem, plan, n, k, 0.8 * sharing_threads(problem, plan, n, k) > whole_row_gain);
-      if (row.parts > 1) plan.threads = row.parts;
-    }
-    const int lists = row.strategy == Strategy::Argmax                     ? 0
-                      : row.strategy == Strategy::Bracket && row.parts > 1 ? 1
-                                                                           : plan.threads;
-    plan.scratch_bytes = lists * (plan.scratch_bytes + scratch_bytes(problem, row));
+    plan_ragged(problem, plan);
   }
   return plan;
 }
 
 Plan fit_to_lengths(const Problem& problem, Plan plan) {
+  const int64_t n = problem.axis.extent;
+  if (plan.most_threads == 1 || n == 0) return plan;
   const int draws = std::min<int64_t>(problem.rows, kSampledLengths);
   const double stratum = double(problem.rows) / draws;
   double row_time = 0;
@@ -304,20 +326,20 @@ Plan fit_to_lengths(const Problem& problem, Plan plan) {
     row_time += nanoseconds_per_ragged_row(problem, plan, row.length, row.k) / draws;
   }
   // A sample may miss the few segments that hold most items.
-  const double item_time = nanoseconds_per_item(problem);
-  if (problem.segmented) row_time = std::max(row_time, problem.axis.extent * item_time / problem.rows);
-  share_rows(problem, row_time, plan);
+  const double full_time = nanoseconds_per_row(problem, n, std::min(problem.k, n));
+  if (problem.segmented) row_time = std::max(row_time, full_time / problem.rows);
+  share_ragged_rows(problem, row_time, plan);
+  if (plan.packs_rows) return plan;
   // A row that is more than half a thread's share could keep the others waiting.
   const double least_time = plan.uses_all_threads ? 0 : 4 * kNanosecondsPerThread;
   const double shared_time = std::max(problem.rows * row_time / (2 * plan.most_threads), least_time);
-  plan.shared_length =
-      plan.most_threads == 1 ? problem.axis.extent : std::min(shared_time / item_time, 0x1p62);
+  if (shared_time < full_time) plan.shared_length = n * (shared_time / full_time);
   return plan;
 }
 
 const char* strategy_name(Strategy strategy) {
-  constexpr const char* kNames[] = {"lanes",   "argmax",  "rows",   "parts",
-                                    "columns", "bracket", "ragged", "transfer"};
+  constexpr const char* kNames[] = {"lanes",   "argmax", "rows",    "parts",
+                                    "columns", "ragged", "bracket", "transfer"};
   return kNames[int(strategy)];
 }
 

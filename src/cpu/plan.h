@@ -34,8 +34,8 @@ enum class Strategy : std::uint8_t {
   Rows,      // a thread takes whole rows
   Parts,     // the threads share one row after another
   Columns,   // a thread takes a panel of rows that are neighbours in memory, with vectors across them
-  Bracket,   // the k-th alone, for a large k
-  Ragged,    // each row has a length or a k of its own, and takes the way that suits it
+  Ragged,    // plans row by row: for lengths, segments, a k for each row, and Bracket
+  Bracket,   // a row's k-th alone, for a large k
   Transfer,  // the operations that select nothing: Mark, Gather and Scatter
 };
 
@@ -80,6 +80,7 @@ struct Plan : RowPlan {
   std::int64_t column_limit;
   int lane_length;             // Ragged: rows up to this long go in lanes
   std::int64_t shared_length;  // Ragged: longer rows wait until all threads can share them
+  bool packs_rows;             // Ragged: rows that interleave are first copied side by side
   bool marks_panels;           // Mark: vectors run across the rows
   std::size_t scratch_bytes;   // at most
 };

@@ -2,7 +2,7 @@
 
 #include "common/row.h"
 #include "cpu/batches.h"
-#include "cpu/pieces.h"
+#include "cpu/walks.h"
 
 namespace pytopk::cpu {
 namespace {
@@ -33,8 +33,8 @@ void gather_piece(const Problem& problem, Piece piece, Load load_position) {
   const Dim axis = problem.axis;
   const ItemType type = problem.type;
   const bool swaps = problem.integer_type.byte_swapped;
-  for (int64_t number = piece.first_row; number < piece.end_row; ++number) {
-    const Row row = locate_row(problem, number);
+  for_each_row(problem, piece.first_row, piece.end_row, [&](int64_t, Offsets offsets) {
+    const Row row = row_at(problem, offsets);
     for (int64_t slot = piece.begin; slot < piece.end; ++slot) {
       const int64_t position = load_position(row.indices + slot * axis.index_stride);
       const bool exists = std::uint64_t(position) < std::uint64_t(row.length);
@@ -43,14 +43,14 @@ void gather_piece(const Problem& problem, Piece piece, Load load_position) {
       swaps ? store_bytes(place, label, sizeof(label), true)
             : void(std::memcpy(place, &label, sizeof(label)));
     }
-  }
+  });
 }
 
 template <class Word, class Load>
 void scatter_piece(const Problem& problem, Piece piece, Load load_position) {
   const Dim axis = problem.axis;
-  for (int64_t number = piece.first_row; number < piece.end_row; ++number) {
-    const Row row = locate_row(problem, number);
+  for_each_row(problem, piece.first_row, piece.end_row, [&](int64_t, Offsets offsets) {
+    const Row row = row_at(problem, offsets);
     char* const items = const_cast<char*>(row.items);
     in_batches(piece.begin, piece.end, [&](int64_t first, auto size) {
       std::uint64_t positions[size];
@@ -60,11 +60,12 @@ void scatter_piece(const Problem& problem, Piece piece, Load load_position) {
         std::memcpy(values + i, row.values + (first + i) * axis.value_stride, sizeof(Word));
       }
       for (int i = 0; i < size; ++i) {
-        if (positions[i] < std::uint64_t(axis.extent))
-          std::memcpy(items + int64_t(positions[i]) * axis.input_stride, values + i, sizeof(Word));
+        if (positions[i] >= std::uint64_t(axis.extent)) continue;
+        char* const place = items + int64_t(positions[i]) * axis.input_stride;
+        std::memcpy(place, values + i, sizeof(Word));
       }
     });
-  }
+  });
 }
 
 }  // namespace

@@ -8,6 +8,48 @@
 namespace pytopk::cpu {
 namespace {
 
+template <class Key>
+struct Pivots {
+  Key floor, ceiling;
+  bool are_common;  // items that equal them are counted, not listed
+};
+
+// A lane can count its share of so many.
+template <class Key>
+constexpr int kSplitItems = std::min(kTileItems<Key>, 1024);
+
+// Makes the keys of up to kSplitItems, and sifts those to be listed. Returns the count above the ceiling, and
+// the hits. It is all one loop, so that the work hides the wait for memory.
+template <class Key>
+std::pair<int, int> split_tile(const KeyMaker<Key>& maker, const Row& row, int64_t start, int count,
+                               int64_t ahead, Pivots<Key> pivots, Key* keys, std::uint16_t first_hit,
+                               std::uint16_t* hits) {
+  using Unsigned = std::make_unsigned_t<Key>;
+  const char* items = maker.packed(row, start, count, keys);
+  if (count % kWordBits != 0) {
+    items = static_cast<char*>(std::memmove(keys, items, count * sizeof(Key)));
+    std::fill_n(keys + count, kWordBits - count % kWordBits, maker.rule.template worst_item<Unsigned>());
+  }
+  const bool lists = !pivots.are_common || Unsigned(Unsigned(pivots.ceiling) - Unsigned(pivots.floor)) > 1;
+  const auto least = splat<Key>(lists ? pivots.floor + pivots.are_common : kGreatest<Key>);
+  const auto most = splat<Key>(lists ? pivots.ceiling - pivots.are_common : kLeast<Key>);
+  std::pair<int, int> counts;
+  maker.with_encoder([=, &counts, ceiling = splat(pivots.ceiling)](auto keys_of) __attribute__((flatten)) {
+    Vector<Key> above{};
+    auto passing = [=, &above](int64_t first, int i) {
+      const char* const address = items + (first + i) * sizeof(Key);
+      if (i * sizeof(Key) % kLineBytes == 0) prefetch(address, ahead);
+      const auto own = keys_of(load<Key>(address));
+      store(keys + first + i, own);
+      above -= own > ceiling;
+      return between_bits<Key>(own, least, most);
+    };
+    counts.second = sift<Key>(count, passing, first_hit, hits).hits;
+    counts.first = sum_of_counts<Key>(above);
+  });
+  return counts;
+}
+
 template <class Key, class Position>
 class Bracket {
   using Unsigned = std::make_unsigned_t<Key>;
@@ -30,11 +72,6 @@ class Bracket {
   static constexpr int kStretchItems = std::min(4 * kTileItems<Key>, 4096);
   static constexpr int kDigitBits = 11;
 
-  struct Pivots {
-    Key floor, ceiling;
-    bool are_common;  // items that equal them are counted, not listed
-  };
-
   // Of items, from the best down.
   struct Tally {
     int64_t above, at_ceiling, listed, at_floor;
@@ -51,7 +88,7 @@ class Bracket {
     memory_.reserve(1, plan_.list_capacity);
     chunk_items_ = divide_up(plan_.n, kMaxChunks * kChunkItems) * kChunkItems;
     tallies_.resize(divide_up(plan_.n, chunk_items_));
-    for (Pivots pivots = sampled_pivots(row);; pivots = exact_pivots(row)) {
+    for (Pivots<Key> pivots = sampled_pivots(row);; pivots = exact_pivots(row)) {
       sweep(row, pivots);
       int64_t rank = plan_.k;
       auto falls_among = [&](int64_t Tally::* zone) {
@@ -72,7 +109,7 @@ class Bracket {
     }
   }
 
-  Pivots sampled_pivots(const Row& row) {
+  Pivots<Key> sampled_pivots(const Row& row) {
     if (plan_.fault == Fault::TooFewCandidates) return {kGreatest<Key>, kGreatest<Key>, true};
     if (plan_.fault == Fault::TooManyCandidates) return {kLeast<Key>, kGreatest<Key>, false};
     const int count = plan_.sampling.groups, floor_rank = plan_.sampling.rank,
@@ -91,7 +128,7 @@ class Bracket {
   }
 
   // Narrows the range of keys by a digit in each pass, until its items fit the list or all tie.
-  Pivots exact_pivots(const Row& row) {
+  Pivots<Key> exact_pivots(const Row& row) {
     Unsigned floor = kLeast<Key>;
     int64_t rank = plan_.k;
     for (int bits = 8 * sizeof(Key);;) {
@@ -140,7 +177,7 @@ class Bracket {
     }
   }
 
-  void sweep(const Row& row, Pivots pivots) {
+  void sweep(const Row& row, Pivots<Key> pivots) {
     listed_ = 0;
     Tasks tasks(tallies_.size());
     worker_.share(plan_.parts, [&](Worker& worker) {
@@ -154,23 +191,21 @@ class Bracket {
     });
   }
 
-  void sweep_stretch(const Row& row, int64_t start, int length, Pivots pivots, Tally& tally, Worker& worker) {
+  void sweep_stretch(const Row& row, int64_t start, int length, Pivots<Key> pivots, Tally& tally,
+                     Worker& worker) {
     const auto [floor, ceiling, are_common] = pivots;
-    const bool lists = !are_common || Unsigned(Unsigned(ceiling) - Unsigned(floor)) > 1;
     alignas(kLineBytes) Key stretch[kStretchItems + kPaddingItems];
     std::uint16_t hits[kStretchItems + kPaddingItems];
     int listed = 0;
-    for (int first = 0; first < length; first += kTileItems<Key>) {
+    for (int first = 0; first < length; first += kSplitItems<Key>) {
       Key* const keys = stretch + first;
-      const int count = std::min(kTileItems<Key>, length - first);
-      maker_.make(row, start + first, count, keys, plan_.ahead_bytes);
-      store(keys + count, splat(kLeast<Key>));
-      const int64_t above = count_above(keys, count, ceiling, worker);
-      const int between = lists ? sift_between<Key>(keys, count, floor + are_common, ceiling - are_common,
-                                                    first, hits + listed)
-                                : 0;
+      const int count = std::min(kSplitItems<Key>, length - first);
+      const auto [above, between] = split_tile(maker_, row, start + first, count, plan_.ahead_bytes, pivots,
+                                               keys, first, hits + listed);
       tally.above += above, listed += between;
+      worker.advance(count);
       if (!are_common) continue;
+      store(keys + count, splat(kLeast<Key>));
       const int64_t from_ceiling = count_from(keys, count, ceiling, worker);
       tally.at_ceiling += from_ceiling - above;
       if (floor < ceiling) tally.at_floor += count_from(keys, count, floor, worker) - from_ceiling - between;

@@ -9,6 +9,16 @@ namespace {
 // A count of up to this many fits any lane.
 constexpr int kMaxLaneCount = 127;
 
+template <class Key>
+int64_t sum_of_counts(Vector<Key> counts) {
+  if constexpr (sizeof(Key) == 1) {
+    const auto pairs = Vector<std::int16_t>(counts);
+    return reduce<std::int16_t>((pairs & 0xff) + (pairs >> 8), Sum{});
+  } else {
+    return reduce<Key>(counts, Sum{});
+  }
+}
+
 // Needs a vector of padding that does not exceed `bar`.
 template <class Key>
 int64_t count_above(const Key* keys, int64_t count, Key bar, Worker& worker) {
@@ -19,12 +29,7 @@ int64_t count_above(const Key* keys, int64_t count, Key bar, Worker& worker) {
     const int64_t end = std::min(count, begin + kPiece);
 #pragma GCC unroll 4
     for (int64_t first = begin; first < end; first += kLanes<Key>) counts -= load(keys + first) > bar;
-    if constexpr (sizeof(Key) == 1) {
-      const auto pairs = Vector<std::int16_t>(counts);
-      total += reduce<std::int16_t>((pairs & 0xff) + (pairs >> 8), Sum{});
-    } else {
-      total += reduce<Key>(counts, Sum{});
-    }
+    total += sum_of_counts<Key>(counts);
     worker.advance(end - begin);
   }
   return total;

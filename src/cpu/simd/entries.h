@@ -22,9 +22,9 @@
 #include "common/row.h"
 #include "cpu/batches.h"
 #include "cpu/buffer.h"
-#include "cpu/pieces.h"
 #include "cpu/plan.h"
 #include "cpu/sort.h"
+#include "cpu/walks.h"
 #include "cpu/workers.h"
 
 #define PYTOPK_PRAGMA(text) _Pragma(#text)

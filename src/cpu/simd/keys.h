@@ -103,12 +103,6 @@ class KeyMaker {
     return load_item<Key>(item_address(problem, row.items, position));
   }
 
-  Key key_at(const Row& row, int64_t position) const {
-    const uint64_t bits =
-        load_bits(item_address(problem, row.items, position), sizeof(Key), problem.type.byte_swapped);
-    return rule.encode<Unsigned>(bits) ^ kLeast<Key>;
-  }
-
   // The keys of one item from each of `count` equal strata of a row. Needs padding.
   void sample(const Row& row, int count, int run_items, Key* keys) const {
     const double stratum = double(row.length) / count;

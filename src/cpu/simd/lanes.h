@@ -136,21 +136,21 @@ class LaneSelector {
     const bool is_kth = problem.operation == Operation::Kth;
     with_slots<Key>(problem, [&, k, stride](auto slots_of) {
       for (int number = 0; number < count; ++number) {
-        const RaggedRow row = rows[number];
-        const auto slots = slots_of(row);
+        const auto slots = slots_of(rows[number]);
+        const int64_t winners = rows[number].k;
+        const auto items = std::uintptr_t(rows[number].items), spare = std::uintptr_t(&padding);
         // Masks, since a compiler would make unpredictable branches of the choices.
         auto store = [&](int rank) {
-          const int64_t position = keys_[rank][number], present = (rank - row.k) >> 63;
-          const auto spare = std::uintptr_t(&padding), item = std::uintptr_t(row.items) + position * stride;
-          slots.store(rank, load_item<Key>(reinterpret_cast<const char*>(spare + ((item - spare) & present))),
-                      position, ~present);
+          const int64_t position = keys_[rank][number], present = (rank - winners) >> 63;
+          const std::uintptr_t address = spare + ((items + position * stride - spare) & present);
+          slots.store(rank, load_item<Key>(reinterpret_cast<const char*>(address)), position, ~present);
         };
         if (is_kth) {
-          store(std::max<int>(row.k - 1, 0));
+          store(std::max<int>(winners - 1, 0));
           continue;
         }
         for (int rank = 0; rank < k; ++rank) store(rank);
-        if (k < problem.k) pad<Key>(problem, row, k, worker_);
+        if (k < problem.k) pad<Key>(problem, rows[number], k, worker_);
       }
     });
   }

@@ -16,20 +16,23 @@ class Marker {
 
   void mark_rows(Piece piece) {
     const int64_t stride = maker_.problem.axis.value_stride;
-    for (int64_t number = piece.first_row; number < piece.end_row; ++number) {
-      const Cut cut = cut_of(number);
+    for_each_row(maker_.problem, piece.first_row, piece.end_row, [&](int64_t, Offsets offsets) {
+      const Cut cut = cut_at(offsets);
+      cut_keys_[0] = cut.item;
+      make_cut_keys(1);
       for (int64_t start = piece.begin; start < piece.end; start += kTileItems<Key>) {
         const int count = std::min<int64_t>(kTileItems<Key>, piece.end - start);
         const int present = std::clamp<int64_t>(cut.row.length - start, 0, count);
-        const int ties = std::clamp<int64_t>(cut.position + 1 - start, 0, present);
         if (present > 0) maker_.make(cut.row, start, present, keys_, kAheadBytes);
-        write(cut.row.values + start * stride, stride, count, [&, key = cut.key](char* __restrict marks) {
-          for (int i = 0; i < ties; ++i) marks[i] = keys_[i] >= key;
-          for (int i = ties; i < present; ++i) marks[i] = keys_[i] > key;
-          if (present < count) std::memset(marks + present, 0, count - present);
-        });
+        const int ties = std::clamp<int64_t>(cut.position + 1 - start, 0, present);
+        write(cut.row.values + start * stride, stride, count,
+              [&, key = cut_keys_[0]](char* __restrict marks) {
+                for (int i = 0; i < ties; ++i) marks[i] = keys_[i] >= key;
+                for (int i = ties; i < present; ++i) marks[i] = keys_[i] > key;
+                if (present < count) std::memset(marks + present, 0, count - present);
+              });
       }
-    }
+    });
   }
 
   // With vectors across the rows, of which there may be a tile.
@@ -37,12 +40,13 @@ class Marker {
     const Dim& inner = maker_.problem.dims[0];
     for (int64_t first = piece.first_row, width; first < piece.end_row; first += width) {
       width = std::min(piece.end_row - first, inner.extent - first % inner.extent);
-      for (int column = 0; column < width; ++column) {
-        const Cut cut = cut_of(first + column);
-        cut_keys_[column] = cut.key;
-        ties_[column] = std::clamp<int64_t>(cut.position + 1 - piece.begin, 0, kPanelPositions);
-        present_[column] = std::clamp<int64_t>(cut.row.length - piece.begin, 0, kPanelPositions);
-      }
+      for_each_row(maker_.problem, first, first + width, [&](int64_t number, Offsets offsets) {
+        const Cut cut = cut_at(offsets);
+        cut_keys_[number - first] = cut.item;
+        ties_[number - first] = std::clamp<int64_t>(cut.position + 1 - piece.begin, 0, kPanelPositions);
+        present_[number - first] = std::clamp<int64_t>(cut.row.length - piece.begin, 0, kPanelPositions);
+      });
+      make_cut_keys(width);
       mark_panel(locate_row(maker_.problem, first), width, piece.begin, piece.end - piece.begin);
     }
   }
@@ -52,16 +56,23 @@ class Marker {
   struct Cut {
     Row row;
     int64_t position;
-    Key key;
+    Key item;
   };
 
-  Cut cut_of(int64_t number) const {
+  __attribute__((always_inline, flatten)) Cut cut_at(Offsets offsets) const {
     const Problem& problem = maker_.problem;
-    Row row = ragged_row_at(problem, cell_offsets(problem, number));
-    const int64_t position = load_integer(row.indices, {Kind::Signed, problem.index_size, false});
-    if (uint64_t(position) < uint64_t(row.length)) return {row, position, maker_.key_at(row, position)};
+    Row row = ragged_row_at(problem, offsets);
+    const int64_t position =
+        problem.index_size == 4 ? load_item<std::int32_t>(row.indices) : load_item<int64_t>(row.indices);
+    if (uint64_t(position) < uint64_t(row.length))
+      return {row, position, load_item<Key>(item_address(problem, row.items, position))};
     row.length = 0;
     return {row, -1, 0};
+  }
+
+  void make_cut_keys(int count) {
+    maker_.swap_bytes_if_foreign(cut_keys_, count);
+    maker_.convert_in_place(cut_keys_, count);
   }
 
   void mark_panel(const Row& first_row, int width, int64_t start, int positions) {
@@ -86,6 +97,7 @@ class Marker {
   void write(char* marks, int64_t stride, int count, Fill fill) {
     fill(stride == 1 ? marks : spare_);
     if (stride == 1) return;
+#pragma GCC unroll 4
     for (int i = 0; i < count; ++i) marks[i * stride] = spare_[i];
   }
 

@@ -73,10 +73,8 @@ int64_t find_tie(const Key* keys, int64_t count, Tie<Key>& tie) {
   for (int64_t first = 0; first < count; first += kWordBits) {
     uint64_t word = 0;
 #pragma GCC unroll 32
-    for (int i = 0; i < kWordBits; i += kLanes<Key>) {
-      const auto own = load(keys + first + i);
-      word |= (greater_bits<Key>(own, wanted, wanted, own) ^ kAllLanes<Key>) << i;
-    }
+    for (int i = 0; i < kWordBits; i += kLanes<Key>)
+      word |= between_bits<Key>(load(keys + first + i), wanted, wanted) << i;
     if (count - first < kWordBits) word &= ~(~uint64_t{0} << (count - first));
     if (tie.number <= __builtin_popcountll(word)) {
       for (; tie.number > 1; --tie.number) word &= word - 1;

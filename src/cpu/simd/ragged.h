@@ -1,4 +1,4 @@
-// Rows with lengths or ks of their own. Each takes the way that a full row of its size would.
+// Plans row by row, so that each takes the way that suits its own length and k.
 #pragma once
 
 #include "cpu/simd/argmax.h"
@@ -9,6 +9,99 @@
 namespace pytopk::cpu {
 namespace {
 
+// Tiny rows wait here for others of about their length, to fill the lanes.
+template <class Key>
+class LaneQueues {
+ public:
+  LaneQueues(const Problem& problem, const Plan& plan, Worker& worker)
+      : longest_(plan.lane_length), lanes_(problem, plan, worker) {}
+
+  // Of up to kWordBits rows, takes the tiny ones, and returns a bit for each of the others.
+  uint64_t take(const RaggedRow* rows, const std::uint8_t* capped_lengths, int count) {
+    uint64_t left = ~uint64_t{0} >> (kWordBits - count);
+    for (int number = 0; number < kQueues && left != 0; ++number) {
+      const uint64_t members = left & ~longer_than(capped_lengths, std::min(kLongest[number], longest_));
+      add(queues_[number], rows, members);
+      left ^= members;
+    }
+    return left;
+  }
+
+  void finish() {
+    for (Queue& queue : queues_) {
+      if (queue.count > 0) lanes_.select(queue.rows, std::exchange(queue.count, 0));
+    }
+  }
+
+ private:
+  static constexpr int kRows = LaneSelector<Key>::kRows;
+  static constexpr int kQueues = 4, kLongest[kQueues] = {8, 20, 48, kMaxLaneRowItems};
+
+  struct Queue {
+    int count = 0;
+    RaggedRow rows[kRows];
+  };
+
+  static uint64_t longer_than(const std::uint8_t* lengths, int length) {
+    using Byte = std::int8_t;
+    if (length < 0) return ~uint64_t{0};
+    uint64_t word = 0;
+    for (int i = 0; i < kWordBits; i += kLanes<Byte>)
+      word |= greater_bits<Byte>(load<Byte>(lengths + i) ^ kLeast<Byte>, splat<Byte>(length - 128)) << i;
+    return word;
+  }
+
+  void add(Queue& queue, const RaggedRow* rows, uint64_t members) {
+    if (members == ~uint64_t{0}) {
+      for (int first = 0; first < kWordBits; first += kRows) lanes_.select(rows + first, kRows);
+      return;
+    }
+    int count = queue.count;
+    for (; members != 0; members &= members - 1) {
+      queue.rows[count++] = rows[__builtin_ctzll(members)];
+      if (count == kRows) lanes_.select(queue.rows, std::exchange(count, 0));
+    }
+    queue.count = count;
+  }
+
+  const int longest_;
+  Queue queues_[kQueues];
+  LaneSelector<Key> lanes_;
+};
+
+// Copies rows that interleave in memory side by side, which reads each cache line once.
+template <class Key>
+class RowPacker {
+ public:
+  static constexpr int kRows = kLineItems<Key>;
+
+  // Points up to kRows rows at their copies.
+  void pack(RaggedRow* rows, int count, int64_t stride, Worker& worker) {
+    int64_t longest = 0;
+    for (int i = 0; i < count; ++i) longest = std::max(longest, rows[i].length);
+    // An odd number of lines, so that the copies do not compete for a set of the cache.
+    const int64_t pitch = (divide_up(longest, kLineItems<Key>) | 1) * kLineItems<Key>;
+    Key* const copies = copies_.reserve(kRows * pitch);
+    in_batches(0, longest, [&](int64_t first, auto size) {
+      for (int i = 0; i < size; ++i) {
+        prefetch(rows[0].items, (first + i + kAheadLines) * stride);
+        prefetch(rows[count - 1].items, (first + i + kAheadLines) * stride);
+      }
+      for (int row = 0; row < count; ++row) {
+        const char* const items = rows[row].items + first * stride;
+        for (int i = 0; i < size; ++i) copies[row * pitch + first + i] = load_item<Key>(items + i * stride);
+      }
+    });
+    for (int i = 0; i < count; ++i) rows[i].items = reinterpret_cast<const char*>(copies + i * pitch);
+    worker.advance(count * longest);
+  }
+
+ private:
+  static constexpr int kAheadLines = 16;
+
+  Buffer<Key> copies_;
+};
+
 template <class Key, class Position>
 class RaggedSelector {
  public:
@@ -16,30 +109,17 @@ class RaggedSelector {
       : problem_(problem),
         plan_(plan),
         worker_(worker),
-        lanes_(problem, row_plan_, worker),
         argmax_(problem, row_plan_, worker),
         rows_(problem, row_plan_, worker),
         bracket_(problem, row_plan_, worker) {}
 
-  // A tiny row waits for others of about its length, to fill the lanes.
-  void queue_for_lanes(const RaggedRow& row) {
-    Queue& queue = queues_[(row.length > 8) + (row.length > 20) + (row.length > 48)];
-    queue.rows[queue.count++] = row;
-    if (queue.count == LaneSelector<Key>::kRows) lanes_.select(queue.rows, std::exchange(queue.count, 0));
-  }
-
-  void empty_queues() {
-    for (Queue& queue : queues_) {
-      if (queue.count > 0) lanes_.select(queue.rows, std::exchange(queue.count, 0));
-    }
-  }
-
-  // Only the calling thread may share a row.
+  // Only the calling thread may share a row, and then it must share all that it takes.
   void select(const RaggedRow& row, bool is_shared) {
     worker_.advance(1);
     pad<Key>(problem_, row, row.k, worker_);
     if (row.k == 0) return;
-    row_plan_ = plan_row(problem_, plan_, row.length, row.k, is_shared);
+    if (row.length != row_plan_.n || row.k != row_plan_.k)
+      row_plan_ = plan_row(problem_, plan_, row.length, row.k, is_shared);
     switch (row_plan_.strategy) {
       case Strategy::Argmax:
         return argmax_.select(row);
@@ -53,21 +133,52 @@ class RaggedSelector {
   }
 
  private:
-  struct Queue {
-    int count = 0;
-    RaggedRow rows[LaneSelector<Key>::kRows];
-  };
-
   const Problem& problem_;
   const Plan& plan_;
   Worker& worker_;
   RowPlan row_plan_{};
-  Queue queues_[4];
-  LaneSelector<Key> lanes_;
   Argmax<Key> argmax_;
   RowSelector<Key, Position> rows_;
   Bracket<Key, Position> bracket_;
 };
+
+template <class Key, class Position>
+void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
+  Problem as_read = problem;
+  if (plan.packs_rows) as_read.axis.input_stride = sizeof(Key);
+  const int rows_at_once = plan.packs_rows ? RowPacker<Key>::kRows : kWordBits;
+  Tasks tasks(divide_up(problem.rows, plan.task_rows));
+  std::vector<RaggedRow> shared_rows;
+  std::mutex mutex;
+  caller.share(plan.threads, [&](Worker& worker) {
+    LaneQueues<Key> queues(problem, plan, worker);
+    RowPacker<Key> packer;
+    RaggedSelector<Key, Position> selector(as_read, plan, worker);
+    RaggedRow rows[kWordBits];
+    std::uint8_t capped_lengths[kWordBits] = {};
+    for (int64_t task; tasks.take(task);) {
+      const int64_t end = std::min((task + 1) * plan.task_rows, problem.rows);
+      for (int64_t first = task * plan.task_rows; first < end; first += rows_at_once) {
+        const int count = std::min<int64_t>(rows_at_once, end - first);
+        locate_rows(problem, first, count, rows, capped_lengths);
+        uint64_t left = queues.take(rows, capped_lengths, count);
+        if (plan.packs_rows) packer.pack(rows, count, problem.axis.input_stride, worker);
+        for (; left != 0; left &= left - 1) {
+          const RaggedRow& row = rows[__builtin_ctzll(left)];
+          if (row.length <= plan.shared_length) {
+            selector.select(row, false);
+          } else {
+            const std::lock_guard lock(mutex);
+            shared_rows.push_back(row);
+          }
+        }
+      }
+    }
+    queues.finish();
+  });
+  RaggedSelector<Key, Position> selector(problem, plan, caller);
+  for (const RaggedRow& row : shared_rows) selector.select(row, true);
+}
 
 }  // namespace
 }  // namespace pytopk::cpu

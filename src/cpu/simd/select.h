@@ -60,40 +60,6 @@ void select_by_parts(const Problem& problem, const Plan& plan, Worker& caller) {
 }
 
 template <class Key, class Position>
-void select_by_brackets(const Problem& problem, Plan plan, Worker& caller) {
-  if (plan.parts > 1) plan.threads = 1;  // the others join it for each row
-  select_by_rows<Bracket<Key, Position>>(problem, plan, caller);
-}
-
-template <class Key, class Position>
-void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
-  Tasks tasks(divide_up(problem.rows, plan.task_rows));
-  std::vector<RaggedRow> shared_rows;
-  std::mutex mutex;
-  caller.share(plan.threads, [&](Worker& worker) {
-    RaggedSelector<Key, Position> selector(problem, plan, worker);
-    for (int64_t task; tasks.take(task);) {
-      const int64_t end = std::min((task + 1) * plan.task_rows, problem.rows);
-      for (int64_t number = task * plan.task_rows; number < end; ++number) {
-        const RaggedRow row = ragged_row_at(problem, cell_offsets(problem, number));
-        if (row.length <= plan.lane_length) {
-          selector.queue_for_lanes(row);
-        } else if (row.length <= plan.shared_length) {
-          selector.select(row, false);
-        } else {
-          const std::lock_guard lock(mutex);
-          shared_rows.push_back(row);
-        }
-      }
-    }
-    selector.empty_queues();
-  });
-  if (shared_rows.empty()) return;
-  RaggedSelector<Key, Position> selector(problem, plan, caller);
-  for (const RaggedRow& row : shared_rows) selector.select(row, true);
-}
-
-template <class Key, class Position>
 void select_with(const Problem& problem, const Plan& plan, Worker& caller) {
   switch (plan.strategy) {
     case Strategy::Rows:
@@ -102,8 +68,6 @@ void select_with(const Problem& problem, const Plan& plan, Worker& caller) {
       return select_by_parts<Key, Position>(problem, plan, caller);
     case Strategy::Columns:
       return select_by_columns<Key, Position>(problem, plan, caller);
-    case Strategy::Bracket:
-      return select_by_brackets<Key, Position>(problem, plan, caller);
     default:
       return select_ragged<Key, Position>(problem, fit_to_lengths(problem, plan), caller);
   }

@@ -58,6 +58,11 @@ uint64_t reaching_bits(Vector<Key> keys, Vector<Key> floors) {
   return greater_bits<Key>(floors, keys) ^ kAllLanes<Key>;
 }
 
+template <class Key>
+uint64_t between_bits(Vector<Key> keys, Vector<Key> floors, Vector<Key> ceilings) {
+  return greater_bits<Key>(floors, keys, keys, ceilings) ^ kAllLanes<Key>;
+}
+
 // As `sift`, for the packed keys that reach a floor.
 template <class Key, class Position>
 Sifted sift_from(const Key* keys, int count, Key floor, Position start, Position* hits,
@@ -73,8 +78,7 @@ template <class Key>
 int sift_between(const Key* keys, int count, Key floor, Key ceiling, std::uint16_t start,
                  std::uint16_t* hits) {
   auto passing = [=](int64_t first, int i) {
-    const auto own = load(keys + first + i);
-    return greater_bits<Key>(splat(floor), own, own, splat(ceiling)) ^ kAllLanes<Key>;
+    return between_bits<Key>(load(keys + first + i), splat(floor), splat(ceiling));
   };
   return sift<Key>(count, passing, start, hits).hits;
 }
