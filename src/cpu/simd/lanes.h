@@ -39,7 +39,7 @@ class LaneSelector {
   }
 
   // Up to kRows rows of any lengths and ks. Each costs as much as the longest.
-  void select(const RaggedRow* rows, int count) {
+  __attribute__((noinline)) void select(const RaggedRow* rows, int count) {
     const Problem& problem = maker_.problem;
     int n = 0, k = 0;
     Key last_positions[kRows] = {};

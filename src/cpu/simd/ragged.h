@@ -17,7 +17,7 @@ class LaneQueues {
       : longest_(plan.lane_length), lanes_(problem, plan, worker) {}
 
   // Of up to kWordBits rows, takes the tiny ones, and returns a bit for each of the others.
-  uint64_t take(const RaggedRow* rows, const std::uint8_t* capped_lengths, int count) {
+  __attribute__((noinline)) uint64_t take(const RaggedRow* rows, const std::uint8_t* capped_lengths, int count) {
     uint64_t left = ~uint64_t{0} >> (kWordBits - count);
     for (int number = 0; number < kQueues && left != 0; ++number) {
       const uint64_t members = left & ~longer_than(capped_lengths, std::min(kLongest[number], longest_));
@@ -76,7 +76,7 @@ class RowPacker {
   static constexpr int kRows = kLineItems<Key>;
 
   // Points up to kRows rows at their copies.
-  void pack(RaggedRow* rows, int count, int64_t stride, Worker& worker) {
+  __attribute__((noinline)) void pack(RaggedRow* rows, int count, int64_t stride, Worker& worker) {
     int64_t longest = 0;
     for (int i = 0; i < count; ++i) longest = std::max(longest, rows[i].length);
     // An odd number of lines, so that the copies do not compete for a set of the cache.
@@ -114,7 +114,7 @@ class RaggedSelector {
         bracket_(problem, row_plan_, worker) {}
 
   // Only the calling thread may share a row, and then it must share all that it takes.
-  void select(const RaggedRow& row, bool is_shared) {
+  __attribute__((noinline)) void select(const RaggedRow& row, bool is_shared) {
     worker_.advance(1);
     pad<Key>(problem_, row, row.k, worker_);
     if (row.k == 0) return;
