@@ -1,6 +1,7 @@
 """The course of every call: view its arrays, check its arguments, and hand it to its adapter."""
 
 cimport cython
+from cpython.object cimport PyObject, PyTypeObject
 
 from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK_GRAD, TOPK_MASK
 from pytopk._core.options cimport parse_axis, parse_flag, parse_index_dtype, parse_ordering
@@ -18,8 +19,16 @@ from pytopk._cuda import staging
 from pytopk._cuda.streams import parse_stream
 from pytopk._devices import choose_device
 
+
+cdef extern from "Python.h":
+    ctypedef struct TupleType "PyTypeObject":
+        object (*tp_new)(PyTypeObject* subtype, object arguments, PyObject* keywords)
+
+    TupleType PyTuple_Type
+
+
 cdef dict adapters_by_type = ADAPTERS_BY_TYPE
-cdef object new_tuple = tuple.__new__  # a named tuple's own constructor is written in Python
+cdef type result_type = TopK
 cdef object current_overrides = None
 
 
@@ -147,7 +156,10 @@ cdef class Request:
             results = tuple(self.out)
             for array in results:
                 self.adapter.mark_written(array)
-        return results[0] if len(results) == 1 else new_tuple(TopK, results)
+        if len(results) == 1:
+            return results[0]
+        # A named tuple's own constructor is written in Python.
+        return PyTuple_Type.tp_new(<PyTypeObject*>result_type, (results,), NULL)
 
     cdef object run(self):
         self.view_inputs()

@@ -25,7 +25,7 @@ cdef View view_array(cnp.ndarray array, Item item):
     view.item = item
     view.device = HOST_DEVICE
     view.writeable = cnp.PyArray_ISWRITEABLE(array)
-    view.rank = cnp.PyArray_NDIM(array)
+    view.set_rank(cnp.PyArray_NDIM(array))
     for d in range(view.rank):
         view.extents[d] = cnp.PyArray_DIM(array, d)
         view.byte_strides[d] = cnp.PyArray_STRIDE(array, d)

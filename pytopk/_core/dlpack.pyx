@@ -89,7 +89,7 @@ def export_capsule(View view):
     cdef int code = <int>kDLBool if view.item is bool_item() else TYPE_CODES[<int>view.item.type.kind]
     managed.dl_tensor = DLTensor(
         <void*>view.address, DLDevice(kDLCUDA, view.device), view.rank, DLDataType(code, 8 * size, 1),
-        &view.extents[0], strides, 0,
+        view.extents, strides, 0,
     )
     Py_INCREF(view)
     managed.manager_ctx = <void*>view

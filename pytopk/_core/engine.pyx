@@ -26,6 +26,10 @@ cdef extern from *:
     int run_signal_handlers "PyErr_CheckSignals"() noexcept  # leaves their exception set
 
 
+cdef enum:
+    FEW_ITEMS = 512  # are done in about the time that it takes to release the GIL and get it back
+
+
 cdef struct GpuCourse:
     native.Plan plans[MOST_STEPS]
     int launches
@@ -119,6 +123,9 @@ cdef int run_on_cpu(Call call, const Problem* problem) except -1:
     # Only the main thread handles signals. Any other would be killed if it took the GIL while Python exits.
     cdef bint polls = <unsigned long>PyThread_get_thread_ident() == main_thread
     cdef bool finished
+    if <double>problem.rows * max(problem.axis.extent, problem.k) <= FEW_ITEMS:
+        native.cpu_topk(problem[0], plan, instruction_set, NULL)
+        return 0
     with nogil:
         finished = native.cpu_topk(problem[0], plan, instruction_set, &is_interrupted if polls else NULL)
     return 0 if finished else -1  # with the signal handler's exception

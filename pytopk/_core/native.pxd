@@ -37,6 +37,9 @@ cdef extern from "common/problem.h" namespace "pytopk" nogil:
     cdef enum class Fault(uint8_t):
         pass
 
+    cdef struct Dim:
+        int64_t extent
+
     cdef struct Problem:
         const char* input
         char* values
@@ -49,10 +52,12 @@ cdef extern from "common/problem.h" namespace "pytopk" nogil:
         bint segmented
         uint8_t index_size
         uint8_t least_k
+        int64_t rows
         int64_t k
         RowIntegers lengths
         RowIntegers ks
         uint64_t padding
+        Dim axis
 
 
 cdef extern from "common/integers.h" namespace "pytopk" nogil:

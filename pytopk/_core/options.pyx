@@ -29,11 +29,12 @@ cpdef bint parse_flag(str name, value) except -1:
 
 
 cpdef Ordering parse_ordering(largest, nan, by) except *:
-    if not (isinstance(nan, str) and nan in ("largest", "last")):
+    cdef bint nan_last = not (isinstance(nan, str) and nan == "largest")
+    if nan_last and not (isinstance(nan, str) and nan == "last"):
         raise ValueError(f"nan must be 'largest' or 'last', not {nan!r}")
     if not (by is None or (isinstance(by, str) and by == "abs")):
         raise ValueError(f"by must be None or 'abs', not {by!r}")
-    return Ordering(parse_flag("largest", largest), nan != "largest", by is not None)
+    return Ordering(parse_flag("largest", largest), nan_last, by is not None)
 
 
 cpdef int parse_axis(axis, int rank) except -2:

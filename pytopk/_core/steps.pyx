@@ -14,6 +14,7 @@ cdef enum:
 
 cdef void spread(int64_t* strides, View view, int gap) noexcept:
     """Copies a view's strides, around a dimension that it lacks."""
+    cdef int d
     for d in range(view.rank):
         strides[d + (d >= gap)] = view.byte_strides[d]
     if gap != NO_GAP:
@@ -117,7 +118,7 @@ cdef void add_gather(Course* course, Call call, Arrays arrays, View positions) n
     step.problem.input = <const char*>ids.address
     step.problem.type = ids.item.type
     step.problem.integer_type = arrays.indices.item.type
-    cdef int own
+    cdef int d, own
     for d in range(step.rank):
         own = d - (step.rank - ids.rank)
         step.input_strides[d] = ids.byte_strides[own] if own >= 0 and ids.extents[own] != 1 else 0

@@ -5,6 +5,7 @@ from pytopk._core.native cimport ItemType, Kind
 
 cdef enum:
     MAX_RANK = 64  # NumPy's limit
+    USUAL_RANK = 6
     HOST_DEVICE = -1
     NO_MEMORY_ADDRESS = 256  # of a view that only has a layout: aligned, and not null, which means no array
 
@@ -26,8 +27,9 @@ cdef class View:
     cdef readonly bint writeable
     cdef public bint traced
     cdef int rank
-    cdef int64_t extents[MAX_RANK]
-    cdef int64_t byte_strides[MAX_RANK]
+    cdef int64_t* extents
+    cdef int64_t* byte_strides
+    cdef int64_t room[2 * USUAL_RANK]  # for both, at a usual rank. More would take time to clear
 
     cdef int set_rank(self, Py_ssize_t rank) except -1
     cdef void set_packed_strides(self) noexcept

@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
@@ -137,9 +138,19 @@ cdef class View:
             for d in range(self.rank):
                 self.byte_strides[d] = strides[d]
 
+    def __dealloc__(self):
+        if self.rank > USUAL_RANK:
+            PyMem_Free(self.extents)
+
     cdef int set_rank(self, Py_ssize_t rank) except -1:
         if rank > MAX_RANK:
             raise ValueError(f"x has {rank} dimensions; the most is {MAX_RANK}")
+        self.extents = &self.room[0]
+        if rank > USUAL_RANK:
+            self.extents = <int64_t*>PyMem_Malloc(2 * rank * sizeof(int64_t))
+            if self.extents == NULL:
+                raise MemoryError
+        self.byte_strides = self.extents + rank
         self.rank = rank
         return 0
 
@@ -151,7 +162,7 @@ cdef class View:
 
     cdef tuple shape_with(self, int axis, extent):
         """The shape with another extent along an axis, or without that axis if the extent is None."""
-        cdef bint drops = extent is None
+        cdef int d, drops = extent is None
         cdef tuple shape = PyTuple_New(self.rank - drops)
         for d in range(self.rank - drops):
             entry = extent if d == axis and not drops else self.extents[d + (drops and d >= axis)]
@@ -207,7 +218,7 @@ cdef View packed_view(owner, uintptr_t address, tuple shape, Item item, int devi
     view.item = item
     view.device = device
     view.writeable = True
-    view.rank = len(shape)
+    view.set_rank(len(shape))
     for d in range(view.rank):
         view.extents[d] = shape[d]
     view.set_packed_strides()

@@ -45,7 +45,7 @@ def _view(buffer: Any, batch: tuple[int, ...] = ()) -> View:
 
 
 def run(call: Call, placement: Placement, inputs: Sequence[Any]) -> tuple[Any, ...]:
-    """The call must have an axis, and its inputs their full rank, so that vmap can add a dimension in front."""
+    """The call must have an axis, and its inputs their full rank, so that vmap can add one in front."""
     home, device = placement
 
     def callback(context: Any, outputs: Any, *operands: Any) -> None:
