@@ -36,7 +36,12 @@ cdef object current_gpu = getattr(torch._C, "_cuda_getDevice", None)  # absent f
 
 cdef object is_neg = torch.Tensor.is_neg
 cdef object is_grad_enabled = torch.is_grad_enabled
+cdef object is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
 cdef dict forward_ad_state = vars(forward_ad)
+
+# Asking whether torch.func has wrapped a tensor would slow plain calls, but a failed read takes a
+# millisecond. So it is asked once a read has failed.
+cdef bint has_met_stand_in = False
 
 cdef dict dtypes = {item: getattr(torch, item.name) for item in NATIVE_ITEMS}
 cdef dict items = {dtype: item for item, dtype in dtypes.items()}
@@ -78,22 +83,28 @@ cdef View view_stand_in(tensor):
     return view
 
 
+cdef bint is_stand_in(tensor) except -1:
+    has_no_memory = not torch._C._has_storage(tensor) or tensor._is_zerotensor()
+    return (has_no_memory or is_transformed(tensor)) and not tensor.is_nested
+
+
 cdef View view_given(tensor):
+    global has_met_stand_in
     cdef View view
-    try:
-        view = view_memory(tensor)
-        view.traced = (tensor.requires_grad and is_grad_enabled()) or has_tangent(tensor)
-    except (BufferError, RuntimeError, TypeError, ValueError):
-        if tensor.is_nested or (torch._C._has_storage(tensor) and not is_stand_in(tensor)):
-            refuse(tensor)
+    if has_met_stand_in and is_transformed(tensor):
         view = view_stand_in(tensor)
+    else:
+        try:
+            view = view_memory(tensor)
+            view.traced = (tensor.requires_grad and is_grad_enabled()) or has_tangent(tensor)
+        except (BufferError, RuntimeError, TypeError, ValueError):
+            if not is_stand_in(tensor):
+                refuse(tensor)
+            has_met_stand_in = True
+            view = view_stand_in(tensor)
     if view.device != HOST_DEVICE:
         view.stream = current_stream(view.device)
     return view
-
-
-cdef bint is_stand_in(tensor) except -1:
-    return torch._C._functorch.is_functorch_wrapped_tensor(tensor) or tensor._is_zerotensor()
 
 
 cdef bint has_tangent(tensor) except -1:

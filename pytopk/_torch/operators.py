@@ -8,6 +8,9 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch._C import _functorch
+from torch._functorch.autograd_function import VmapInfo
+from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 
 from pytopk._request import Request
 from pytopk._selection import topk_grad
@@ -63,10 +66,24 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
 
     @classmethod
     def call(cls, *inputs: Any) -> Any:
-        if torch._C._are_functorch_transforms_active():
+        """`apply`, whose general handling of arguments takes several times as long as a small call."""
+        if not torch._C._are_functorch_transforms_active():
+            return super(torch.autograd.Function, cls).apply(*inputs)
+        transform = retrieve_current_functorch_interpreter()
+        if transform.key() != _functorch.TransformType.Vmap:
             return cls.apply(*inputs)
-        # Function.apply would spend longer binding default arguments, which there are none of, than we run.
-        return super(torch.autograd.Function, cls).apply(*inputs)
+        level = transform.level()
+        unwrapped, dims = zip(
+            *(_functorch._unwrap_batched(each, level) if isinstance(each, Tensor) else (each, None) for each in inputs),
+            strict=True,
+        )
+        with transform.lower():
+            if all(dim is None for dim in dims):
+                return cls.call(*unwrapped)
+            results, _ = cls.vmap(VmapInfo(transform.batch_size(), transform.randomness()), dims, *unwrapped)
+        if isinstance(results, Tensor):
+            return _functorch._add_batch_dim(results, 0, level)
+        return tuple(_functorch._add_batch_dim(result, 0, level) for result in results)
 
     @classmethod
     def forward(cls, *inputs: Any) -> Any:

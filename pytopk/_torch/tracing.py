@@ -33,7 +33,8 @@ def _count(name: str, value: Any) -> Any:
 
 
 def _axis_from_end(axis: Any, rank: int) -> int:
-    return -1 if parse_axis(axis, rank) < 0 else parse_axis(axis, rank) - rank
+    number = parse_axis(axis, rank)
+    return -1 if axis is None else number - rank
 
 
 def _labels(request: Request, positions: Tensor, axis: int) -> Tensor:
