@@ -9,6 +9,8 @@ from pytopk._core.out cimport check_out
 from pytopk._core.rules cimport check_integers, fit_call, item_for_ids
 from pytopk._core.view cimport HOST_DEVICE, NO_MEMORY_ADDRESS, Item
 
+import numpy as np
+
 from pytopk._adapters import ADAPTERS_BY_TYPE, find_adapter
 from pytopk._adapters.foreign_arrays import FOREIGN, is_producer
 from pytopk._core import engine
@@ -75,18 +77,24 @@ cdef class Request:
     cdef View view_integers(self, str name, array):
         cdef Adapter owner
         cdef View view
+        if isinstance(array, (list, tuple)) and not array:
+            array = np.empty(0, np.int64)  # NumPy would make it floats
         try:
             owner = self.adapter if self.adapter.places_inputs else adapter_of(array)
-            if owner is not self.adapter:
-                self.arrays.mixes_libraries = True
-                owner = FOREIGN if owner.places_inputs else owner
+            if owner is not self.adapter and owner.places_inputs:
+                if owner.view(array, None).traced:
+                    raise TypeError("is a JAX tracer, so x must be a JAX array")
+                owner = FOREIGN  # which finds its memory
             view = owner.view_integers(name, array, self.stream_handle)
         except TypeError as error:
             raise TypeError(renamed(name, error)) from None
         check_integers(name, view.item)
         self.traced |= view.traced
+        if name == "k" and (view.device == HOST_DEVICE or view.rank == 0):
+            return view
+        self.arrays.mixes_libraries |= owner is not self.adapter
         cdef int home = self.arrays.x.device
-        if view.device != home and name != "k" and not self.adapter.places_inputs:
+        if view.device != home and not self.adapter.places_inputs:
             raise ValueError(f"{name} is on {device_name(view.device)}, but must be on {device_name(home)}")
         return view
 
@@ -154,8 +162,7 @@ cdef class Request:
         results = self.adapter.select(self.call, self.arrays, self.target, self.stream_handle)
         if self.out is not None:
             results = tuple(self.out)
-            for array in results:
-                self.adapter.mark_written(array)
+            self.adapter.mark_written(results)
         if len(results) == 1:
             return results[0]
         # A named tuple's own constructor is written in Python.

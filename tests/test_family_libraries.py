@@ -47,9 +47,13 @@ def test_an_array_of_k_may_stay_on_the_host(library, form):
             function(library.from_numpy(x), form([1, 101, 1]))
 
 
-def test_an_array_of_k_may_be_of_another_library_and_device(library):
+def test_k_may_be_of_another_library(library):
     x, ks = CALLS["kthvalue_each"].inputs()
-    assert_equal_parts(HOST, pytopk.kthvalue(x, library.from_numpy(ks)), pytopk.kthvalue(x, ks))
+    if library.on_gpu:
+        with pytest.raises(ValueError, match=r"k is on cuda:0.*cpu"):
+            pytopk.kthvalue(x, library.from_numpy(ks))
+    else:
+        assert_equal_parts(HOST, pytopk.kthvalue(x, library.from_numpy(ks)), pytopk.kthvalue(x, ks))
     scalar = library.from_numpy(ks)[0]
     assert_equal_parts(HOST, pytopk.topk_mask(x, scalar), pytopk.topk_mask(x, int(ks[0])))
 
@@ -85,3 +89,14 @@ def test_explain_counts_the_positions_that_ids_need(library):
     plain, labelled = pytopk.explain(x, 100), pytopk.explain(x, 100, ids=ids)
     assert labelled.scratch_bytes >= plain.scratch_bytes + 4 * 100 * 4
     assert labelled.launches == plain.launches + library.on_gpu
+
+
+def test_an_empty_list_counts_as_integers():
+    assert pytopk.topk_grad([], [], 2).tolist() == [0, 0]
+
+
+def test_the_greatest_rank():
+    x = make((2, 3)).reshape((1,) * 62 + (2, 3))
+    best = x.argmax(-1).ravel()
+    assert pytopk.topk(x, 1, ids=[4, 5, 6]).indices.ravel().tolist() == (best + 4).tolist()
+    assert pytopk.topk_mask(x, 1).argmax(-1).ravel().tolist() == best.tolist()

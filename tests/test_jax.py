@@ -79,3 +79,8 @@ def test_traced_integers_are_clamped(library):
 def test_ids_are_never_narrowed_in_silence(library):
     with pytest.raises(ValueError, match=r"ids.*64-bit"):
         pytopk.topk(library.from_numpy(make(2)), 1, ids=np.array([1, 2**40]))
+
+
+def test_a_tracer_needs_a_jax_x(library):
+    with pytest.raises(TypeError, match="lengths is a JAX tracer"):
+        jax.jit(lambda lengths: pytopk.topk(make(3), 1, lengths=lengths))(2)

@@ -5,8 +5,6 @@ from pytopk._core.view cimport Item, View
 
 
 cdef class Adapter:
-    # Whether `view` and `empty` act on the array's GPU and its current stream with no help.
-    cdef bint manages_device
     # Whether `select` takes traced arrays, and brings the inputs to one device itself.
     cdef public bint places_inputs
 
@@ -15,8 +13,9 @@ cdef class Adapter:
     cpdef View view_out(self, str name, array, stream)
     cpdef Item index_item(self, Item requested)
     cpdef View empty(self, int device, tuple shape, Item item, uintptr_t stream)
+    cpdef bint is_ready_for(self, int device) except -1
     cpdef object to_array(self, View result)
-    cpdef mark_written(self, array)
+    cpdef mark_written(self, tuple out)
     cpdef tuple select(self, Call call, Arrays arrays, int device, stream)
     cdef int allocate_results(self, Call call, Arrays arrays, uintptr_t stream) except -1
     cdef tuple fill(self, Call call, Arrays arrays, int device, uintptr_t stream)

@@ -39,6 +39,10 @@ cdef class Adapter:
     def scratch(self, device, size, stream):
         return self.empty(device, (size,), BYTE, stream)
 
+    cpdef bint is_ready_for(self, int device) except -1:
+        """Whether `empty` acts on this GPU and the library's current stream with no help."""
+        return False
+
     def allocating_on(self, device, stream):
         """A context in which `empty` allocates for `stream`. The GPU is already current."""
         return nullcontext()
@@ -47,8 +51,8 @@ cdef class Adapter:
         """What the caller gets for a view from `empty`, once the work that fills it is enqueued."""
         return result.owner
 
-    cpdef mark_written(self, array):
-        """Tells the library that a member of `out` has changed."""
+    cpdef mark_written(self, tuple out):
+        """Tells the library that these arrays have changed."""
 
     def trace(self, request):
         """Runs a request that has a traced input. Only its arrays' types have been checked."""
@@ -61,7 +65,7 @@ cdef class Adapter:
             if device != HOST_DEVICE and stream is None:
                 stream = streams.PER_THREAD
             return self.fill(call, arrays, device, stream or 0)
-        if self.manages_device and stream is None and not arrays.mixes_libraries:
+        if stream is None and not arrays.mixes_libraries and self.is_ready_for(x.device):
             return self.fill(call, arrays, device, x.stream)
         stream = stream or x.stream or streams.LEGACY
         with self.working_on(stream, arrays):
@@ -95,7 +99,7 @@ cdef class Adapter:
         elif device != arrays.x.device:
             staging.run_on(device, call, arrays, stream)
         elif arrays.ks is not None and arrays.ks.device != device:
-            run(call, staging.with_ks_on(device, arrays, stream), stream, self)
+            run(call, staging.upload_ks(arrays, stream, self), stream, self)
         else:
             run(call, arrays, stream, self)
         if not allocates:

@@ -31,9 +31,12 @@ class CupyAdapter(Adapter):
     def scratch(self, device: int, size: int, stream: int) -> View:
         # CuPy's pool knows nothing of graphs: it would hand out memory that every replay overwrites.
         # From the driver's pool, the scratch becomes part of the graph.
-        if streams.is_capturing(stream):
+        if stream > streams.LEGACY and cupy.cuda.runtime.streamIsCapturing(stream):
             return memory.scratch(device, size, stream)
         return super().scratch(device, size, stream)
+
+    def is_ready_for(self, device: int) -> bool:
+        return bool(cupy.cuda.runtime.getDevice() == device)
 
     def allocating_on(self, device: int, stream: int) -> AbstractContextManager[object]:
         handle = 0 if stream == streams.LEGACY else stream  # as CuPy's pool knows it

@@ -1,5 +1,6 @@
 """JAX arrays and tracers."""
 
+import functools
 from typing import Any
 
 import jax
@@ -9,15 +10,14 @@ from pytopk._adapters.base import Adapter
 from pytopk._adapters.numpy_arrays import NUMPY
 from pytopk._core.call import Arrays, Call
 from pytopk._core.view import HOST, INT32, INT64, Item, View
-from pytopk._jax.program import Placement, layout_of
+from pytopk._jax.program import layout_of
 from pytopk._jax.transforms import compiled_call
 
 
-def _home(array: Any) -> int:
-    """A tracer has no device yet, so it is taken to be on the default one."""
-    devices = (
-        jax.local_devices() if isinstance(array, jax.core.Tracer) else array.sharding.addressable_devices
-    )
+@functools.lru_cache(64)
+def _home(sharding: Any) -> int:
+    """A tracer has no sharding yet, so it is taken to be on the default device."""
+    devices = jax.local_devices() if sharding is None else sharding.addressable_devices
     device = min(devices, key=lambda device: device.id)
     if device.platform == "cpu":
         return HOST
@@ -43,8 +43,9 @@ class JaxAdapter(Adapter):
     def view(self, array: Any, stream: int | None) -> View:
         if stream is not None:
             raise ValueError("stream cannot be given for a JAX array, which runs on XLA's stream")
-        view = layout_of(array, _home(array))
-        view.traced = isinstance(array, jax.core.Tracer)
+        traced = isinstance(array, jax.core.Tracer)
+        view = layout_of(array, _home(None if traced else array.sharding))
+        view.traced = traced
         return view
 
     def view_integers(self, name: str, array: Any, stream: int | None) -> View:
@@ -66,7 +67,7 @@ class JaxAdapter(Adapter):
 
     def select(self, call: Call, arrays: Arrays, device: int, stream: int | None) -> tuple[Any, ...]:
         inputs = [view and view.owner for view in arrays.inputs]
-        return tuple(compiled_call(call, Placement(arrays.x.device, device), *inputs))
+        return tuple(compiled_call(call, (arrays.x.device, device), *inputs))
 
 
 JAX = JaxAdapter()

@@ -33,7 +33,10 @@ if hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
 cdef object empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
 cdef object empty_on_current_gpu = torch._C._dynamo.guards._empty_strided_cuda
 cdef object current_gpu = getattr(torch._C, "_cuda_getDevice", None)  # absent from CPU-only PyTorch
+cdef int gpu_count = 0  # until the first tensor on a GPU
 
+cdef object Tensor = torch.Tensor
+cdef object increment_version = torch.autograd.graph.increment_version
 cdef object is_neg = torch.Tensor.is_neg
 cdef object is_grad_enabled = torch.is_grad_enabled
 cdef object is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
@@ -128,24 +131,24 @@ def empty_on_other_gpu(device, shape, strides, dtype):
 
 
 cdef object allocator_on(int device):
+    global gpu_count
     if device == HOST_DEVICE:
         return empty_on_cpu
-    if device == <int>current_gpu():
+    if gpu_count == 0:
+        gpu_count = torch.cuda.device_count()
+    if gpu_count == 1 or device == <int>current_gpu():
         return empty_on_current_gpu
     return partial(empty_on_other_gpu, device)
 
 
 cdef class TorchAdapter(Adapter):
-    def __cinit__(self):
-        self.manages_device = True
-
     cpdef View view(self, array, stream):
         return view_given(array.resolve_neg() if is_neg(array) else array)
 
     cpdef View view_out(self, str name, array, stream):
-        if not isinstance(array, torch.Tensor) or is_wrapper(type(array)):
+        if type(array) is not Tensor and (not isinstance(array, Tensor) or is_wrapper(type(array))):
             raise ValueError(f"{name} must be a PyTorch tensor, not {type(array).__name__}")
-        if array.is_neg():
+        if is_neg(array):
             raise ValueError(f"{name} is a lazily negated view, which cannot be written")
         cdef View view = view_given(array)
         if view.traced:
@@ -172,13 +175,16 @@ cdef class TorchAdapter(Adapter):
         with self.working_on(request.stream_handle, request.arrays):  # autograd follows the current stream
             return run_traced(request)
 
+    cpdef bint is_ready_for(self, int device) except -1:
+        return True
+
     def allocating_on(self, device, stream):
         if stream == streams.LEGACY:
             return torch.cuda.stream(torch.cuda.default_stream(device))
         return torch.cuda.stream(torch.cuda.ExternalStream(stream, device))
 
-    cpdef mark_written(self, array):
-        torch.autograd.graph.increment_version(array)
+    cpdef mark_written(self, tuple out):
+        increment_version(out)
 
 
 cdef class FakeTensorAdapter(TorchAdapter):

@@ -58,7 +58,8 @@ cdef class Arrays:
 
     def __init__(self, inputs, results=()):
         self.x, self.lengths, self.ks, self.ids = inputs
-        self.values, self.indices = (*results, None, None)[:2]
+        self.values = results[0] if len(results) > 0 else None
+        self.indices = results[1] if len(results) > 1 else None
 
     @property
     def inputs(self):

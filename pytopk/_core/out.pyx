@@ -1,6 +1,6 @@
 """Whether a pair of arrays can take a call's results."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport llabs
 
 from pytopk._core.view cimport Item, View
@@ -21,6 +21,7 @@ cdef bint share_memory(a, b) except -1:
 
 
 cdef bint overlap(View a, View b) except -1:
+    cdef uintptr_t a_low, a_high, b_low, b_high
     a_low, a_high = a.bounds()
     b_low, b_high = b.bounds()
     return a_low < b_high and b_low < a_high and share_memory(a.as_words(), b.as_words())
@@ -49,8 +50,14 @@ cdef bint overlaps_itself(View view) except -1:
     return False
 
 
+cdef int check_apart(str name, View view, str other_name, View other) except -1:
+    if other is not None and other.count_items() > 0 and overlap(view, other):
+        raise ValueError(f"{name} overlaps {other_name}")
+    return 0
+
+
 cdef int check_array(str name, View view, Call call, Arrays arrays, Item item) except -1:
-    cdef View x = arrays.x, source
+    cdef View x = arrays.x
     if view.device != x.device:
         raise ValueError(f"{name} is on {device_name(view.device)}, but x is on {device_name(x.device)}")
     if view.item is not item:
@@ -63,15 +70,12 @@ cdef int check_array(str name, View view, Call call, Arrays arrays, Item item) e
         return 0
     if overlaps_itself(view):
         raise ValueError(f"{name} overlaps itself: its byte strides are {view.strides}")
-    for source_name, source in (("x", x), ("lengths", arrays.lengths), ("ids", arrays.ids)):
-        if source is not None and source.count_items() > 0 and overlap(view, source):
-            raise ValueError(f"{name} overlaps {source_name}")
-    return 0
+    check_apart(name, view, "x", x)
+    check_apart(name, view, "lengths", arrays.lengths)
+    return check_apart(name, view, "ids", arrays.ids)
 
 
 cdef int check_out(Call call, Arrays arrays) except -1:
     check_array("out[0]", arrays.values, call, arrays, call.value_item)
     check_array("out[1]", arrays.indices, call, arrays, call.index_item)
-    if not call.is_empty and overlap(arrays.values, arrays.indices):
-        raise ValueError("out[0] overlaps out[1]")
-    return 0
+    return check_apart("out[0]", arrays.values, "out[1]", arrays.indices)

@@ -178,7 +178,7 @@ cdef class View:
 
     @property
     def shape(self):
-        return tuple([self.extents[d] for d in range(self.rank)])
+        return self.shape_with(self.rank, 0)
 
     @property
     def strides(self):

@@ -1,5 +1,7 @@
 """Running a call on another device than its arrays', by way of copies."""
 
+from typing import Any
+
 import numpy as np
 
 from pytopk._core import engine
@@ -90,41 +92,29 @@ def layouts_when_sent(arrays: Arrays) -> Arrays:
     return Arrays([view and layout(view) for view in arrays.inputs])
 
 
-def _upload_without_waiting(view: View, device: int, stream: int) -> View:
-    words = view.as_words().copy()  # pageable, so the driver has taken the bytes when it returns
-    with driver.context(device):
-        if streams.is_capturing(stream):
-            raise ValueError("k is an array on the host, which a CUDA graph cannot hold; move it to the GPU")
-        copy = memory.empty(device, view.shape, view.item, stream)
-        driver.call("cuMemcpyHtoDAsync", copy.address, words.ctypes.data, words.nbytes, stream)
-    return copy
-
-
-def with_ks_on(device: int, arrays: Arrays, stream: int) -> Arrays:
-    """An array of k is the one input that may lie elsewhere than x."""
+def upload_ks(arrays: Arrays, stream: int, allocator: Any) -> Arrays:
+    """Brings an array of k from the host to x's GPU, without waiting for the stream."""
     x, lengths, ks, ids = arrays.inputs
     assert ks is not None
-    move = _upload_without_waiting if ks.device == HOST else _send
-    return Arrays((x, lengths, move(ks, device, stream), ids), arrays.results)
+    words = ks.as_words().copy()  # pageable, so the driver has taken the bytes when the copy returns
+    with driver.context(x.device):
+        if streams.is_capturing(stream):
+            raise ValueError("k is an array on the host, which a CUDA graph cannot hold; move it to the GPU")
+        block = allocator.scratch(x.device, words.nbytes, stream)
+        driver.call("cuMemcpyHtoDAsync", block.address, words.ctypes.data, words.nbytes, stream)
+    ks = View(block, block.address, ks.shape, None, ks.item, x.device, stream)
+    return Arrays((x, lengths, ks, ids), arrays.results)
 
 
 def run_on(device: int, call: Call, arrays: Arrays, stream: int) -> None:
     """`stream` belongs to x's GPU if it is on one, and otherwise to `device`."""
-    home = arrays.x.device
     for view in (*arrays.inputs, *arrays.results):
-        if view and view.device == home:
+        if view:
             view.stream = stream
-    if home != HOST:
+    if arrays.x.device != HOST:
         stream = streams.PER_THREAD
-    if arrays.ks and arrays.ks.device == device != HOST:
-        with driver.context(device):
-            streams.Event(arrays.ks.stream).precede(stream)
     results = [_empty(device, call.shape, target.item, stream) for target in arrays.results]
-    engine.run(
-        call,
-        Arrays([view and _send(view, device, stream) for view in arrays.inputs], results),
-        stream,
-        memory,
-    )
+    inputs = [view and _send(view, device, stream) for view in arrays.inputs]
+    engine.run(call, Arrays(inputs, results), stream, memory)
     for result, target in zip(results, arrays.results, strict=True):
         _fetch(result, target)

@@ -1,7 +1,7 @@
 """A call as a step of an XLA program, on its buffers and stream."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,35 +13,37 @@ from pytopk._core.dlpack import view_capsule
 from pytopk._core.view import HOST, NO_MEMORY, View, item_of
 from pytopk._cuda import memory, staging, streams
 
-
-class Placement(NamedTuple):
-    home: int
-    """Where x was when the call was traced."""
-    device: int
-    """Where the work is to be done."""
+Placement = tuple[int, int]  # the device of x when the call was traced, and the one that is to do the work
 
 
-class _Reserve(NamedTuple):
+class _Reserve:
     """Scratch that XLA has set aside."""
 
-    view: View
+    def __init__(self, buffer: Any) -> None:
+        self._buffer = buffer
 
     def scratch(self, device: int, size: int, stream: int) -> View:
+        reserved = view_capsule(self._buffer.__dlpack__())
         # The program may be batched, or run on another kind of GPU than it was traced for.
-        return self.view if size <= self.view.nbytes else memory.scratch(device, size, stream)
+        return reserved if size <= reserved.nbytes else memory.scratch(device, size, stream)
 
 
 def layout_of(array: Any, device: int) -> View:
     return View(array, NO_MEMORY, array.shape, None, item_of(array.dtype), device)
 
 
-def _view(buffer: Any, batch: tuple[int, ...] = ()) -> View:
-    """Under vmap, an input that is not mapped has a batch of 1."""
-    view = view_capsule(buffer.__dlpack__())
-    if view.shape[: len(batch)] == batch:
-        return view
-    strides = [0 if extent == 1 else stride for extent, stride in zip(view.shape, view.strides, strict=True)]
-    return View(view, view.address, batch + view.shape[len(batch) :], strides, view.item, view.device)
+def _batched(call: Call, inputs: list[View | None], results: list[View]) -> tuple[Call, list[View | None]]:
+    """Under vmap the arrays have more dimensions in front, of extent 1 for an input that is not mapped."""
+    shape = results[0].shape
+    batch = shape[: len(shape) - len(call.shape)]
+
+    def broadcast(view: View) -> View:
+        strides = [stride * (extent != 1) for extent, stride in zip(view.shape, view.strides, strict=True)]
+        return View(view, view.address, batch + view.shape[len(batch) :], strides, view.item, view.device)
+
+    return call.adapted(call.axis + len(batch), shape, call.index_item), [
+        view and broadcast(view) for view in inputs
+    ]
 
 
 def run(call: Call, placement: Placement, inputs: Sequence[Any]) -> tuple[Any, ...]:
@@ -49,18 +51,17 @@ def run(call: Call, placement: Placement, inputs: Sequence[Any]) -> tuple[Any, .
     home, device = placement
 
     def callback(context: Any, outputs: Any, *operands: Any) -> None:
-        *results, reserved = map(_view, outputs)
-        shape = results[0].shape
-        batch = shape[: len(shape) - len(call.shape)]
-        batched = call.adapted(call.axis + len(batch), shape, call.index_item)
-        if batched.is_empty:
+        results = [view_capsule(buffer.__dlpack__()) for buffer in outputs[:-1]]
+        views = [None if buffer is None else view_capsule(buffer.__dlpack__()) for buffer in operands]
+        actual, views = (call, views) if results[0].shape == call.shape else _batched(call, views, results)
+        if actual.is_empty:
             return
-        arrays = Arrays([None if each is None else _view(each, batch) for each in operands], results)
+        arrays = Arrays(views, results)
         stream = streams.PER_THREAD if arrays.x.device == HOST else context.stream
         if device in (home, arrays.x.device):
-            engine.run(batched, arrays, stream, _Reserve(reserved))
+            engine.run(actual, arrays, stream, _Reserve(outputs[-1]))
         else:
-            staging.run_on(device, batched, arrays, stream)
+            staging.run_on(device, actual, arrays, stream)
 
     scratch_bytes = 0
     if device == home != HOST:

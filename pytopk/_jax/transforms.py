@@ -32,7 +32,8 @@ def _put(values: Any, indices: Any, call: Call) -> Any:
     """topk_grad in XLA's own terms, which JAX can transpose."""
     n = call.shape[call.axis]
     places = list(jnp.indices(indices.shape, sparse=True))
-    places[call.axis] = jnp.where(indices >= 0, indices.astype(int), n)
+    signed = indices.astype(int)
+    places[call.axis] = jnp.where(signed >= 0, signed, n)
     return jnp.zeros(call.shape, values.dtype).at[tuple(places)].add(values, mode="drop")
 
 

@@ -74,7 +74,10 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
             return cls.apply(*inputs)
         level = transform.level()
         unwrapped, dims = zip(
-            *(_functorch._unwrap_batched(each, level) if isinstance(each, Tensor) else (each, None) for each in inputs),
+            *(
+                _functorch._unwrap_batched(each, level) if isinstance(each, Tensor) else (each, None)
+                for each in inputs
+            ),
             strict=True,
         )
         with transform.lower():
