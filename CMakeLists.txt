@@ -32,6 +32,9 @@ if(PYTOPK_CUDA)
   target_compile_definitions(native PRIVATE PYTOPK_CUDA_ARCHITECTURES="${architectures}")
 endif()
 
+include(cmake/Headers.cmake)
+install_header(cuda/public/block.cuh pytopk/block.cuh)
+
 find_package_file(dlpack_header apache-tvm-ffi include/dlpack/dlpack.h)
 cmake_path(GET dlpack_header PARENT_PATH dlpack_folder)
 

@@ -28,7 +28,7 @@ template <class F>
 PYTOPK_DEVICE void write_kth(const Call& call, const RaggedRow& row, typename F::Candidate kth) {
   if (row.k > 0) return RowWriter<F>(call, PlacedRow{row})(0, kth);
   store_bytes(row.values, call.problem.padding, sizeof(typename F::Bits), call.problem.type.byte_swapped);
-  store_bytes(row.indices, -1, call.problem.index_size, false);
+  store_bytes(row.indices, ~u64{0}, call.problem.index_size, false);
 }
 
 template <class F, int kSlots>
