@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.nvcc import ROUTER, CompileError, compiled, needs_nvcc
+from support.nvcc import ROUTER, CompileError, compiled, header_kernels, needs_nvcc
 
 import pytopk
 
@@ -27,9 +27,8 @@ def test_the_router_compiles_beside_folders_named_like_ours(tmp_path):
 
 @needs_nvcc
 def test_what_is_not_supported_says_so():
-    uses = ["BlockTopK<float, 96, 4>", "BlockTopK<float, 64, 17>", "BlockKth<float2, 64>"]
-    lines = (f"pytopk::{use}::Storage storage{number};" for number, use in enumerate(uses))
+    shapes = {"threads": ("float", 96, 4), "items": ("float", 64, 17), "key": ("float2", 64, 4)}
     with pytest.raises(CompileError) as error:
-        compiled("\n".join(["#include <pytopk/block.cuh>", *lines]), "-ptx")
+        compiled(header_kernels(shapes), "-ptx")
     for message in ("a block has 32, 64", "a thread holds 1 to 16 items", "a key is a float"):
         assert message in str(error.value)
