@@ -15,15 +15,18 @@ enum class BracketScope : u8 {
   Grid,   // any number of blocks, with those candidates in scratch
 };
 
-inline constexpr int kFewTeamSlots = 4, kManyTeamSlots = 16;  // items that a lane holds
+inline constexpr int kLeastTeamSlots = 8, kMostTeamSlots = 32;  // items that a lane holds
 
 // The ranks in a sample, counted from 1, of the pivots. A rank outside the sample stands for no pivot.
 struct PivotRanks {
   int size, ceiling, floor;
 
-  // The items that lie between the pivots, at 4 sigma over their mean.
-  PYTOPK_HOST_DEVICE float most_between(float length) const {
-    return (floor - ceiling + 4 * std::sqrt(float(floor - ceiling))) * length / size;
+  float spacing;  // items of the row for each of the sample
+
+  // The items that lie between the pivots, at 4 sigma over their mean; for the medians of several `samples`.
+  PYTOPK_HOST_DEVICE float most_between(int samples = 1) const {
+    const float ranks = floor - ceiling;
+    return (ranks + 4 * std::sqrt(samples == 1 ? ranks : 1.6f * ranks / samples)) * spacing;
   }
 };
 
@@ -42,26 +45,21 @@ struct BracketPlan {
   float deviations;               // of the margin on either side of the k-th
   int samples;                    // Grid: taken apart, for the medians of their pivots; odd, or 0
   int sample_threads;             // Grid
+  int filter_blocks;              // Grid: a row; they share the plan's `split` parts
   int lone_count;                 // Grid: candidates that one block finishes by itself
   // Grid: a row's scratch holds its state, each sample's pivots and the medians, the list and the shortlist.
   i64 row_bytes, list_offset, shortlist_offset;
 
+  // `room` is for the candidates between the pivots.
   PYTOPK_HOST_DEVICE PivotRanks ranks_in(int size, float length, float k, float room) const {
-    const float share = k / length, mean = share * size, sampled = size / length;
+    const float per_item = 1 / length, share = k * per_item, mean = share * size, sampled = size * per_item;
     // The sampled winners are hypergeometric. The other terms cover skew, and sorted data.
-    const float wanted = deviations * std::sqrt(mean * (1 - share) * (1 - sampled)) +
-                         deviations * deviations * (1.0f / 6) + 1 + run_items / 2;
+    const float variance = std::max(mean * (1 - share) * (1 - sampled), 0.0f);
+    const float wanted =
+        deviations * std::sqrt(variance) + deviations * deviations * (1.0f / 6) + 1 + run_items / 2;
     // Better a likelier miss than a sure overflow.
     const float margin = std::min(wanted, 0.43f * room * sampled);
-    return {size, std::max(int(mean - margin), 0), std::min(int(mean + margin), size) + 1};
-  }
-
-  // The sample grows until ranking it costs about as much as ranking what lies between its pivots.
-  PYTOPK_HOST_DEVICE PivotRanks ranks(float length, float k, float room) const {
-    for (int size = least_sample;; size *= 2) {
-      const PivotRanks found = ranks_in(size, length, k, room);
-      if (size >= most_sample || found.most_between(length) <= 2 * size) return found;
-    }
+    return {size, std::max(int(mean - margin), 0), std::min(int(mean + margin), size) + 1, length / size};
   }
 };
 

@@ -7,9 +7,8 @@ namespace pytopk::cuda {
 
 inline constexpr int kTransferThreads = 256;
 
-// What a thread of Mark has in flight: vectors of a dense row, or else items.
+// What a thread of Mark has in flight.
 constexpr int marked_vectors(int item_size) { return item_size == 1 ? 2 : 4; }
-inline constexpr int kMarkedItems = 8;
 
 // Threads go first across neighbouring rows, then along those rows, then on to other rows.
 struct Walk {
@@ -28,9 +27,15 @@ struct Tiling {
   u32 strip_tiles;  // along the rows
   i64 slab_rows, slab_bytes;
   i64 tiles;
+  u32 bucket_capacity;  // of each stretch, if the slots are first sorted into buckets; or 0
 };
 
 inline constexpr int kSlotsInFlight = 4;
+
+// The scratch holds each bucket's count, a flag for any overflow, and the buckets.
+inline constexpr int kBucketCountBytes = 32;  // atomics on one sector would wait for each other
+constexpr int bucket_entry_bytes(int item_size) { return item_size == 8 ? 16 : 8; }
+PYTOPK_HOST_DEVICE constexpr i64 buckets_offset(i64 tiles) { return (tiles + 1) * kBucketCountBytes; }
 
 struct TransferPlan {
   Walk walk;

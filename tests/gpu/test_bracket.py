@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from support.data import KINDS, ONE_OF_EACH_SIZE, make
 from support.devices import GPU, FallbackCounts
-from support.family import Rows, check_grad, distinct_positions, integers, spread
+from support.family import Rows, distinct_positions, integers, spread
+from support.oracle import scattered
+
+import pytopk
 
 each_size = pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
 
@@ -27,7 +30,7 @@ def fallbacks_of(route, x, k):
 @each_size
 @pytest.mark.parametrize("lanes", [1, 2, 4, 8, 16, 32])
 def test_teams_of_any_width(dtype, lanes):
-    for n in (4 * lanes - 1, 16 * lanes):
+    for n in (8 * lanes - 1, 13 * lanes, 32 * lanes):
         x = np.concatenate([make((5, n), dtype, kind) for kind in KINDS])
         for lengths in (None, integers(len(x), 0, n, seed=1)):
             rows = Rows(GPU, x, lengths=lengths, routes=brackets({"split": lanes}))
@@ -90,11 +93,12 @@ def test_masks_of_rows_that_start_anywhere(dtype):
 
 @pytest.mark.sanitizer
 @each_size
-def test_gradients_by_stretches_strips_and_two_steps(dtype):
-    for shape, n, axis in [
-        ((70, 3), 101, 1),
-        ((2, 30, 160), 301, 1),
-        ((30, 161), 301, 0),
-        ((5000,), 70_001, 0),
-    ]:
-        check_grad(GPU, make(shape, dtype), distinct_positions(shape, n, axis), n, axis)
+def test_gradients_by_tiles_buckets_and_two_steps(dtype):
+    cases = [((70, 3), 101, 1), ((2, 30, 160), 301, 1), ((30, 161), 301, 0), ((5000,), 70_001, 0)]
+    for shape, n, axis in cases:
+        values, scattered_about = make(shape, dtype, "random_bits"), distinct_positions(shape, n, axis)
+        # Those at the front overflow their buckets.
+        for indices in (scattered_about, np.indices(shape)[axis]):
+            expected = scattered(values, indices, n, axis)
+            arguments = {"grad_values": values, "indices": indices, "n": n, "axis": axis}
+            GPU.check_call(pytopk.topk_grad, expected, [{}, {"split": 2}, {"split": 4}], **arguments)

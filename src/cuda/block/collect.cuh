@@ -5,31 +5,38 @@
 
 namespace pytopk::cuda {
 
-// The buffer must be empty and the scanner loaded. `*found` also counts the candidates that the list cannot
-// hold. The `bounds` are the arguments of Scanner::run.
-template <class F, class... Bounds>
-PYTOPK_DEVICE void collect_within(const Call& call, Scanner<F>& scanner, typename F::Candidate* list,
-                                  u64* found, Bounds&... bounds) {
-  using Candidates = Buffer<typename F::Candidate>;
-  scanner.add_edges(bounds...);
-  for (;;) {
-    const bool full = scanner.run(bounds...);
-    const int size = Candidates::size();
-    if (size == 0) return;
-    const u64 start = once_for_block([&] { return atomicAdd(found, u64(size)); });
-    if (start + size > u64(call.plan.list_capacity)) return;  // the row has failed
+// Appends the buffer to a list, and empties it. Returns false if the list has no room; `*found` counts those
+// candidates too.
+template <class Candidate>
+PYTOPK_DEVICE bool drain(const Call& call, Candidate* list, u64* found) {
+  const int size = Buffer<Candidate>::size();
+  if (size == 0) return true;
+  const u64 start = once_for_block([&] { return shared_header().claimed = 0, atomicAdd(found, u64(size)); });
+  if (start + size > u64(call.plan.list_capacity)) return false;
 #pragma unroll 2
-    for (int i = threadIdx.x; i < size; i += blockDim.x) list[start + i] = Candidates::items()[i];
-    if (!full) return;
-    scanner.load();
-    Candidates::resize(0);
-  }
+  for (int i = threadIdx.x; i < size; i += blockDim.x) list[start + i] = Buffer<Candidate>::items()[i];
+  return true;
 }
 
+// Runs a loaded scanner within its `bounds` to the part's end, and drains the buffer whenever that fills.
+// Returns false if the list overflowed.
+template <class F, class... Bounds>
+PYTOPK_DEVICE bool scan_and_drain(const Call& call, Scanner<F>& scanner, typename F::Candidate* list,
+                                  u64* found, Bounds&... bounds) {
+  scanner.add_edges(bounds...);
+  while (scanner.run(bounds...)) {
+    if (!drain(call, list, found)) return false;
+    scanner.load();
+    __syncthreads();
+  }
+  return true;
+}
+
+// The buffer must be empty and the scanner loaded.
 template <class F>
 PYTOPK_DEVICE void collect(const Call& call, Scanner<F>& scanner, typename F::Candidate threshold,
                            typename F::Candidate* list, u64* found) {
-  collect_within(call, scanner, list, found, threshold);
+  if (scan_and_drain(call, scanner, list, found, threshold)) drain(call, list, found);
 }
 
 }  // namespace pytopk::cuda

@@ -1,6 +1,7 @@
 // The k-th of any candidates, with no sample: by one block, or first narrowed down by many.
 #pragma once
 
+#include "cuda/block/collect.cuh"
 #include "cuda/block/pivots.cuh"
 #include "cuda/block/radix_select.cuh"
 
@@ -91,10 +92,8 @@ struct ShortenList {
   }
 
   PYTOPK_DEVICE void collect(u32 part, Range<Candidate> range, u64* collected) const {
-    const int size = source.buffer(span(part), range);
-    Candidate* target = shortlist + once_for_block([&] { return atomicAdd(collected, u64(size)); });
-#pragma unroll 1
-    for (int i = threadIdx.x; i < size; i += blockDim.x) target[i] = Buffer<Candidate>::items()[i];
+    source.buffer(span(part), range);
+    drain(source.reader.call, shortlist, collected);
   }
 };
 

@@ -1,8 +1,7 @@
 // Two sampled candidates that likely lie on either side of a row's k-th. Any pair in order is safe.
 #pragma once
 
-#include "cuda/block/buffer.cuh"
-#include "cuda/row/reader.cuh"
+#include "cuda/block/threshold.cuh"
 
 namespace pytopk::cuda {
 
@@ -18,45 +17,80 @@ struct alignas(16) Pivots {
 template <class Candidate>
 __device__ __noinline__ Pivots<Candidate> rank_pair(int count, int better, int worse) {
   const Ranker<Candidate> ranker = Buffer<Candidate>::ranker();
-  ranker.arrange(count, better - 1, worse);
+  if (sizeof(Candidate) == sizeof(u64) && count <= 2 * int(blockDim.x)) {
+    ranker.template arrange<2>(count, better - 1, worse);
+  } else {
+    ranker.arrange(count, better - 1, worse);
+  }
   ranker.settle(worse);
   if (better != worse) ranker.settle(better);
   return {ranker.items[worse - 1], ranker.items[better - 1]};
 }
 
-// Draws a run from each of the row's equal strata, and differently for each `salt`. The row must be no
-// shorter than the sample. `room` is for the candidates between the pivots.
+// The least sample that costs about as much as what lies between its pivots. The lanes try a size each.
+PYTOPK_DEVICE PivotRanks choose_ranks(const BracketPlan& plan, float length, float k, float room) {
+  const int size = lesser_of(plan.least_sample << lane_index() % 8, plan.most_sample);
+  const PivotRanks own = plan.ranks_in(size, length, k, room);
+  const int lane = __ffs(warp_ballot(size == plan.most_sample || own.most_between() <= 2 * size)) - 1;
+  return {int(from_lane(size, lane)), int(from_lane(own.ceiling, lane)), int(from_lane(own.floor, lane)),
+          bit_cast<float>(from_lane(bit_cast<u32>(own.spacing), lane))};
+}
+
+// A sample is a run from each of the row's equal strata, dealt in turn to this many of the first threads.
+template <class Candidate>
+PYTOPK_DEVICE int sampling_threads(PivotRanks ranks) {
+  return u32(ranks.size) / Buffer<Candidate>::kPerThread;
+}
+
+// Calls visit(number, candidate) for the thread's share of a sample, which differs for each `salt`. The row
+// must be no shorter than the sample.
+template <class F, class Visit>
+PYTOPK_DEVICE void draw_sample(const RowReader<F>& reader, PivotRanks ranks, u32 salt, Visit visit) {
+  using Position = typename F::Position;
+  constexpr int kPerThread = Buffer<typename F::Candidate>::kPerThread;
+  const int threads = sampling_threads<typename F::Candidate>(ranks),
+            run_items = reader.call.plan.bracket.run_items;
+  if (int(threadIdx.x) >= threads) return;
+  const int run_bits = highest_bit(run_items), draw_bits = highest_bit(ranks.size) - run_bits;
+  const Position runs = reader.length() >> run_bits;
+  typename F::Candidate batch[kPerThread];
+  reader.load_candidates(batch, [&](int i) {
+    const u32 draw = (i * threads + threadIdx.x) >> run_bits;
+    const Position start = u64(draw) * runs >> draw_bits, end = u64(draw + 1) * runs >> draw_bits;
+    // The golden ratio scatters the draws, so that periodic data does not line up with them.
+    const Position run = start + __umulhi((salt * ranks.size + draw + 1) * 0x9e3779b9u, u32(end - start));
+    return (run << run_bits) + (threadIdx.x & (run_items - 1));
+  });
+#pragma unroll
+  for (int i = 0; i < kPerThread; ++i) visit(i * threads + threadIdx.x, batch[i]);
+}
+
 template <class F>
-PYTOPK_DEVICE Pivots<typename F::Candidate> sample_pivots(const RowReader<F>& reader, i64 k, i64 room,
+PYTOPK_DEVICE Pivots<typename F::Candidate> sample_pivots(const RowReader<F>& reader, PivotRanks ranks,
                                                           u32 salt = 0) {
   using Candidate = typename F::Candidate;
-  using Position = typename F::Position;
   using Result = Pivots<Candidate>;
-  constexpr int kPerThread = Buffer<Candidate>::kPerThread;
-  const Plan& plan = reader.call.plan;
-  if (plan.fault != Fault::None) return {with_fault(plan, Result::kNoFloor), Result::kNoCeiling};
-
-  const PivotRanks ranks = plan.bracket.ranks(reader.length(), k, room);
-  const int run_bits = highest_bit(plan.bracket.run_items), draw_bits = highest_bit(ranks.size) - run_bits;
-  const Position runs = reader.length() >> run_bits;
-  // As in the ranker, a small sample is left to the first warps.
-  const int first = warp_index() * kWarpSize * kPerThread + lane_index();
-  if (first < ranks.size) {
-    Candidate batch[kPerThread];
-    reader.load_candidates(batch, [&](int i) {
-      const u32 number = first + i * kWarpSize, draw = number >> run_bits;
-      const Position start = u64(draw) * runs >> draw_bits, end = u64(draw + 1) * runs >> draw_bits;
-      const Position run = start + __umulhi((salt * ranks.size + draw + 1) * 0x9e3779b9u, u32(end - start));
-      return (run << run_bits) + (number & (plan.bracket.run_items - 1));
-    });
-#pragma unroll
-    for (int i = 0; i < kPerThread; ++i) Buffer<Candidate>::items()[first + i * kWarpSize] = batch[i];
-  }
+  draw_sample(reader, ranks, salt,
+              [](int number, Candidate item) { Buffer<Candidate>::items()[number] = item; });
   __syncthreads();
-  const Result found =
-      rank_pair<Candidate>(ranks.size, greater_of(ranks.ceiling, 1), lesser_of(ranks.floor, ranks.size));
+  const int better = greater_of(ranks.ceiling, 1), worse = lesser_of(ranks.floor, ranks.size);
+  const Result found = rank_pair<Candidate>(ranks.size, better, worse);
   return {ranks.floor > ranks.size ? Result::kNoFloor : found.floor,
           ranks.ceiling == 0 ? Result::kNoCeiling : found.ceiling};
+}
+
+// With a small k there is no ceiling, and a cut among the threads' best items is a floor that is nearly as
+// high, and quicker found.
+template <class Candidate>
+PYTOPK_DEVICE bool suits_cut(PivotRanks ranks) {
+  return ranks.ceiling == 0 && 4 * ranks.floor <= sampling_threads<Candidate>(ranks) &&
+         3 * ranks.floor * ranks.spacing <= Buffer<Candidate>::capacity();
+}
+
+template <class Candidate>
+PYTOPK_DEVICE Pivots<Candidate> with_fault(const Plan& plan, Pivots<Candidate> pivots) {
+  if (plan.fault == Fault::None) return pivots;
+  return {with_fault(plan, pivots.floor), pivots.kNoCeiling};
 }
 
 // The medians of an odd number of samples' floors and of their ceilings, at most one sample a thread. Their

@@ -7,6 +7,51 @@
 
 namespace pytopk::cuda {
 
+// The slots of each stretch, in scratch.
+template <class Bits>
+class Buckets {
+ public:
+  struct alignas(bucket_entry_bytes(sizeof(Bits))) Entry {
+    u32 place;
+    Bits bits;
+  };
+
+  PYTOPK_DEVICE explicit Buckets(const Call& call)
+      : scratch_(call.scratch), tiling_(call.plan.transfer.tiling) {}
+
+  PYTOPK_DEVICE u32& count(i64 tile) const {
+    return *reinterpret_cast<u32*>(scratch_ + tile * kBucketCountBytes);
+  }
+  PYTOPK_DEVICE u32& any_overflows() const { return count(tiling_.tiles); }
+
+  PYTOPK_DEVICE Entry* entries(i64 tile) const {
+    return reinterpret_cast<Entry*>(scratch_ + buckets_offset(tiling_.tiles)) +
+           tile * tiling_.bucket_capacity;
+  }
+
+  // Offsets are in bytes of the result.
+  PYTOPK_DEVICE bool overflows(u64 offset) const { return count(tile_at(offset)) > tiling_.bucket_capacity; }
+
+  PYTOPK_DEVICE void add(u64 offset, Bits bits) const {
+    const u32 tile = tile_at(offset), lanes = __activemask();
+    // Sorted indices send a whole warp to one bucket, for which one atomic does.
+    int is_unanimous;
+    __match_all_sync(lanes, tile, &is_unanimous);
+    const u32 before = is_unanimous ? __popc(lanes & ((1u << lane_index()) - 1)) : 0;
+    u32 number = before == 0 ? atomicAdd(&count(tile), is_unanimous ? __popc(lanes) : 1) : 0;
+    if (is_unanimous) number = __shfl_sync(lanes, number, __ffs(lanes) - 1) + before;
+    if (number == tiling_.bucket_capacity) any_overflows() = true;
+    if (number >= tiling_.bucket_capacity) return;
+    store_global(entries(tile) + number, Entry{u32(offset & (tiling_.bytes - 1)) / u32(sizeof(Bits)), bits});
+  }
+
+ private:
+  PYTOPK_DEVICE u32 tile_at(u64 offset) const { return offset >> highest_bit(tiling_.bytes); }
+
+  char* const scratch_;
+  const Tiling& tiling_;
+};
+
 // In the result a tile is `lines_` of `width_` items, a position apart. A stretch is one line.
 template <class Bits>
 class Tile {
@@ -56,24 +101,34 @@ class Tile {
       const char *indices = problem_.indices + offsets.index, *values = problem_.values + offsets.value;
 #pragma unroll 1
       for (u32 first = lane; first < k; first += kSlotsInFlight * lanes) {
-        u64 place[kSlotsInFlight];
-        Bits bits[kSlotsInFlight] = {};
+        Index positions[kSlotsInFlight];
+        Bits bits[kSlotsInFlight];
 #pragma unroll
         for (int i = 0; i < kSlotsInFlight; ++i) {
-          const u32 slot = first + i * lanes;
-          place[i] = slot < k ? load_global<Index>(indices + slot * problem_.axis.index_stride) : -1;
+          const u32 slot = lesser_of(first + i * lanes, k - 1);
+          positions[i] = load_global<Index>(indices + slot * problem_.axis.index_stride);
+          bits[i] = load_global<Bits>(values + slot * problem_.axis.value_stride);
         }
 #pragma unroll
         for (int i = 0; i < kSlotsInFlight; ++i) {
-          place[i] = place[i] < u64(problem_.axis.extent) ? origin + place[i] * step : places;
-          if (place[i] < places)
-            bits[i] = load_global<Bits>(values + (first + i * lanes) * problem_.axis.value_stride);
-        }
-#pragma unroll
-        for (int i = 0; i < kSlotsInFlight; ++i) {
-          if (place[i] < places) reinterpret_cast<Bits*>(shared_memory())[u32(place[i])] = bits[i];
+          const u64 position = positions[i], place = origin + position * step;
+          const bool lands = position < u64(problem_.axis.extent) && place < places;
+          if (lands && first + i * lanes < k) items()[u32(place)] = bits[i];
         }
       }
+    }
+  }
+
+  // For a stretch whose slots were sorted out beforehand.
+  PYTOPK_DEVICE void scatter(const Buckets<Bits>& buckets) const {
+    const auto* entries = buckets.entries(blockIdx.x);
+    // Loaded before it is known to exist, which spares a wait.
+    auto entry = entries[lesser_of(threadIdx.x, tiling_.bucket_capacity - 1)];
+    const u32 count = lesser_of(buckets.count(blockIdx.x), tiling_.bucket_capacity);
+#pragma unroll 1
+    for (u32 number = threadIdx.x; number < count;) {
+      items()[entry.place] = entry.bits;
+      if ((number += blockDim.x) < count) entry = entries[number];
     }
   }
 
@@ -85,6 +140,8 @@ class Tile {
   }
 
  private:
+  static PYTOPK_DEVICE Bits* items() { return reinterpret_cast<Bits*>(shared_memory()); }
+
   PYTOPK_DEVICE Bits* target() const {
     return reinterpret_cast<Bits*>(const_cast<char*>(problem_.input)) + start_;
   }

@@ -49,60 +49,76 @@ PYTOPK_DEVICE u32 block_sum(u32 value) {
   return warp_sum(lane_index() < block_warps() ? sums[lane_index()] : 0);
 }
 
-// Out of line and last, so that the common path keeps its registers.
+// Finishes a row from the buffer's `count` candidates or, if there are none, from the row itself. Out of line
+// and last, so that the scan keeps its registers.
 template <class F>
-__device__ __noinline__ void finish_exactly(const Call& call, u32 row_in_batch) {
-  const RaggedRow row = await_row(call, row_in_batch);
+__device__ __noinline__ void finish_in_block(const Call& call, int count, int rank) {
+  if (count > 0) {
+    const auto kth = rank_pair<typename F::Candidate>(count, rank, rank).floor;
+    if (threadIdx.x == 0) RowWriter<F>(call, locate_by_strides(call, row_index(call)))(0, kth);
+    return;
+  }
+  const RaggedRow row = await_row(call, row_index(call));
   const auto kth = row.k > 0 ? kth_in_block(KthSource<F>::of_row(call, row)) : 0;
   if (threadIdx.x == 0) write_kth<F>(call, row, kth);
+}
+
+// Brings the cluster's candidates to its first block, and returns their number and the k-th's rank among
+// them; or none, if the pivots failed.
+template <class Candidate>
+PYTOPK_DEVICE int2 join_cluster(const Call& call, u32 k, u32 own_above, bool full) {
+  constexpr u32 kOverflowed = ~0u;
+  const bool is_first = part_index(call) == 0;
+  u32 above = block_sum(own_above);
+  if (full) above = kOverflowed;
+  u64* tally = shared_header().partials.lowest;
+  if (threadIdx.x == 0) *tally = above;
+  Cluster<Candidate> cluster(call);
+  const int count = cluster.share();
+  if (call.plan.split > 1 && is_first) {
+    const u32 other = lane_index() < call.plan.split ? *in_cluster_block(tally, lane_index()) : 0;
+    above = warp_any(other == kOverflowed) ? kOverflowed : warp_sum(other);
+  }
+  const bool is_bracketed = above < k && k - above <= count && count <= Buffer<Candidate>::capacity();
+  if (is_first && is_bracketed) cluster.pull_all();
+  cluster.release();
+  cluster.await_release();
+  __syncthreads();
+  if (is_first && !is_bracketed) count_fallback(call, &FallbackCounts::rescans);
+  return {is_bracketed ? count : 0, int(k - above)};
 }
 
 template <class F>
 __global__ void __launch_bounds__(kMaxThreads, 1) bracket_in_block(const __grid_constant__ Call call) {
   using Candidate = typename F::Candidate;
-  constexpr u32 kOverflowed = ~0u;
   const RaggedRow row = await_row(call, row_index(call));
-  const int part = part_index(call), capacity = Buffer<Candidate>::capacity();
-  if (row.length <= capacity || row.k == 0) {
-    admit_later_kernels();
-    if (part == 0) finish_exactly<AnyLayout<F>>(call, row_index(call));
-    return;
-  }
+  const u32 k = row.k, capacity = Buffer<Candidate>::capacity();
+  int2 listed{};
+  if (row.length > capacity && k > 0) {
+    // Each block of a cluster takes the same sample, which is quicker than sharing one.
+    const RowReader<F> reader(call, row);
+    const PivotRanks ranks = choose_ranks(call.plan.bracket, reader.length(), k, capacity);
+    const bool cuts = suits_cut<Candidate>(ranks);
+    Pivots<Candidate> pivots{0, Pivots<Candidate>::kNoCeiling};
+    if (cuts) {
+      draw_sample(reader, ranks, 0,
+                  [&](int, Candidate item) { pivots.floor = greater_of(pivots.floor, item); });
+    } else {
+      pivots = sample_pivots(reader, ranks);
+    }
+    Scanner<F> scanner(reader, part_index(call));
+    scanner.load();
+    if (cuts) pivots.floor = find_cut(pivots.floor, sampling_threads<Candidate>(ranks), ranks.floor);
+    pivots = with_fault(call.plan, pivots);
 
-  // Each block of a cluster takes the same sample, which is quicker than sharing one.
-  const RowReader<F> reader(call, row);
-  const Pivots<Candidate> pivots = sample_pivots(reader, row.k, capacity);
-  Scanner<F> scanner(reader, part);
-  scanner.load();
-  Buffer<Candidate>::resize(0);
-  u32 above = 0;
-  scanner.add_edges(pivots.floor, pivots.ceiling, above);
-  const bool full = scanner.run(pivots.floor, pivots.ceiling, above);
+    Buffer<Candidate>::resize(0);
+    u32 above = 0;
+    scanner.add_edges(pivots.floor, pivots.ceiling, above);
+    const bool full = scanner.run(pivots.floor, pivots.ceiling, above);
+    listed = join_cluster<Candidate>(call, k, above, full);
+  }
   admit_later_kernels();
-  above = block_sum(above);
-  if (full) above = kOverflowed;
-
-  Cluster<Candidate> cluster(call);
-  u64* tally = shared_header().partials.lowest;
-  if (threadIdx.x == 0) *tally = above;
-  const int count = cluster.share();
-  if (call.plan.split > 1 && part == 0) {
-    const u32 other = lane_index() < call.plan.split ? *in_cluster_block(tally, lane_index()) : 0;
-    above = warp_any(other == kOverflowed) ? kOverflowed : warp_sum(other);
-  }
-  const i64 rank = row.k - above;
-  const bool is_bracketed = rank > 0 && rank <= count && count <= capacity;
-  if (part == 0 && is_bracketed) cluster.pull_all();
-  cluster.release();
-  cluster.await_release();
-  if (part != 0) return;
-  __syncthreads();
-  if (!is_bracketed) {
-    count_fallback(call, &FallbackCounts::rescans);
-    return finish_exactly<AnyLayout<F>>(call, row_index(call));
-  }
-  const Candidate kth = rank_pair<Candidate>(count, rank, rank).floor;
-  if (threadIdx.x == 0) write_kth<F>(call, row, kth);
+  if (part_index(call) == 0) finish_in_block<AnyLayout<F>>(call, listed.x, listed.y);
 }
 
 template <class Candidate>
@@ -141,10 +157,13 @@ __global__ void __launch_bounds__(kMaxThreads, 1) sample_brackets(const __grid_c
     state[i] = {0, 0, 0, 0};
   }
   if (!takes_pivots(call, row)) return;
-  const auto pivots = sample_pivots<F>({call, row}, row.k, call.plan.list_capacity, task.part);
+  const BracketPlan& plan = call.plan.bracket;
+  const PivotRanks ranks = plan.ranks_in(plan.most_sample, row.length, row.k, 2 * call.plan.list_capacity);
+  const auto pivots = with_fault(call.plan, sample_pivots<F>({call, row}, ranks, task.part));
   if (threadIdx.x == 0) scratch.samples()[task.part] = pivots;
 }
 
+// The blocks take a row's parts in turn. In sorted or tied data, all that is listed lies in a few neighbours.
 template <class F>
 __global__ void __launch_bounds__(kMaxThreads, 1) filter_brackets(const __grid_constant__ Call call) {
   const Assignment task(call);
@@ -152,20 +171,24 @@ __global__ void __launch_bounds__(kMaxThreads, 1) filter_brackets(const __grid_c
   // The sample kernel has already awaited the input.
   const RaggedRow row = ragged_row_at(call.problem, offsets_in_batch(call, task.row));
   const RowReader<F> reader(call, row);
-  const bool has_work = takes_pivots(call, row) && task.part < reader.parts();
-  Scanner<F> scanner(reader, task.part);
-  if (has_work) scanner.load();
+  const u32 parts = takes_pivots(call, row) ? reader.parts() : 0;
   await_earlier_kernels();
   admit_later_kernels();
-  if (!has_work) return;
+  if (task.part >= parts) return;
 
   const auto pivots = median_pivots(scratch.samples(), call.plan.bracket.samples);
   if (task.part == 0 && threadIdx.x == 0) scratch.medians() = pivots;
   Buffer<typename F::Candidate>::resize(0);
+  u64* found = &scratch.state().found;
   u32 above = 0;
-  collect_within(call, scanner, scratch.list(), &scratch.state().found, pivots.floor, pivots.ceiling, above);
+  for (u32 part = task.part; part < parts; part += call.blocks_per_row) {
+    Scanner<F> scanner(reader, part);
+    scanner.load();
+    if (!scan_and_drain(call, scanner, scratch.list(), found, pivots.floor, pivots.ceiling, above)) return;
+  }
   above = block_sum(above);
   if (threadIdx.x == 0) atomicAdd(&scratch.state().above, u64(above));
+  drain(call, scratch.list(), found);
 }
 
 // A range of all that the scan may have listed, which includes some ties of the floor that lie below it.
@@ -203,13 +226,15 @@ __global__ void __launch_bounds__(kMaxThreads, 1) finish_brackets(const __grid_c
   if (task.part == 0 && threadIdx.x == 0) write_kth<F>(call, row, kth);
 }
 
-template <int kSlots>
-Kernel team_kernel(FormatId format) {
-  return for_format(format, [](auto chosen) -> Kernel {
-    if constexpr (decltype(chosen)::kHuge) {
+Kernel team_kernel(FormatId format, int slots) {
+  return for_format(format, [&](auto chosen) -> Kernel {
+    using F = AnyLayout<decltype(chosen)>;
+    if constexpr (F::kHuge) {
       return nullptr;
     } else {
-      return bracket_in_team<AnyLayout<decltype(chosen)>, kSlots>;
+      return slots == 8    ? bracket_in_team<F, 8>
+             : slots == 16 ? bracket_in_team<F, 16>
+                           : bracket_in_team<F, 32>;
     }
   });
 }
@@ -243,26 +268,21 @@ void enqueue(Launcher& launcher) {
   const FormatId format = launcher.format();
   switch (plan.bracket.scope) {
     case BracketScope::Team:
-      return launcher.enqueue_teams(plan.network_size == kFewTeamSlots ? team_kernel<kFewTeamSlots>(format)
-                                                                       : team_kernel<kManyTeamSlots>(format),
-                                    0);
+      return launcher.enqueue_teams(team_kernel(format, plan.network_size), 0);
     case BracketScope::Block:
       return launcher.enqueue_rows(block_kernel(format), plan.split, plan.threads, plan.split);
     case BracketScope::Grid:
       launcher.enqueue_rows(sample_kernel(format), std::max(plan.bracket.samples, 1),
                             plan.bracket.sample_threads);
-      if (plan.bracket.samples > 0) launcher.enqueue_rows(filter_kernel(format), plan.split, plan.threads);
+      if (plan.bracket.samples > 0)
+        launcher.enqueue_rows(filter_kernel(format), plan.bracket.filter_blocks, plan.threads);
       launcher.enqueue_rows(finish_kernel(format), plan.run_blocks, plan.run_threads);
   }
 }
 
 std::vector<Kernel> list(FormatId format) {
-  return {team_kernel<kFewTeamSlots>(format),
-          team_kernel<kManyTeamSlots>(format),
-          block_kernel(format),
-          sample_kernel(format),
-          filter_kernel(format),
-          finish_kernel(format)};
+  return {team_kernel(format, 8), team_kernel(format, 16), team_kernel(format, 32), block_kernel(format),
+          sample_kernel(format),  filter_kernel(format),   finish_kernel(format)};
 }
 
 }  // namespace

@@ -12,12 +12,7 @@ __global__ void __launch_bounds__(kTransferThreads) mark_rows(const __grid_const
   await_earlier_kernels();
   admit_later_kernels();
   if (walker.row >= call.batch_rows) return;
-  const Marker<F> marker(call, walker, offsets);
-  if constexpr (F::kDense) {
-    marker.mark_vectors();
-  } else {
-    marker.mark_items();
-  }
+  Marker<F>(call, walker, offsets).run();
 }
 
 // For an address that is aligned to the size.
@@ -62,14 +57,32 @@ __global__ void __launch_bounds__(kTransferThreads) gather_labels(const __grid_c
   });
 }
 
-// Into a result that holds zeros.
-__global__ void __launch_bounds__(kTransferThreads) scatter_values(const __grid_constant__ Call call) {
+// Calls visit(offset in the result, bits) for each of the thread's slots whose index is in range.
+template <class Bits, class Visit>
+PYTOPK_DEVICE void for_each_landing(const Call& call, Visit visit) {
   const Problem& problem = call.problem;
   for_each_slot(call, problem.integer_type, [&](const Row& row, const char* value, u64 position) {
-    const u64 bits = load_bits(value, problem.type.size, false);
-    if (position >= u64(row.length)) return;
-    store_aligned(const_cast<char*>(row.items) + position * problem.axis.input_stride, bits,
-                  problem.type.size);
+    const Bits bits = load_bits(value, sizeof(Bits), false);
+    if (position < u64(row.length))
+      visit(row.items - problem.input + position * problem.axis.input_stride, bits);
+  });
+}
+
+template <class Bits>
+__global__ void __launch_bounds__(kTransferThreads) fill_buckets(const __grid_constant__ Call call) {
+  for_each_landing<Bits>(call, [&](u64 offset, Bits bits) { Buckets<Bits>(call).add(offset, bits); });
+}
+
+// Into a result that holds zeros; or into the tiles whose buckets overflowed.
+template <class Bits>
+__global__ void __launch_bounds__(kTransferThreads) scatter_values(const __grid_constant__ Call call) {
+  const Buckets<Bits> buckets(call);
+  const bool has_buckets = call.plan.transfer.tiling.bucket_capacity > 0;
+  await_earlier_kernels();
+  if (has_buckets && !buckets.any_overflows()) return;
+  for_each_landing<Bits>(call, [&](u64 offset, Bits bits) {
+    if (!has_buckets || buckets.overflows(offset))
+      store_global(const_cast<char*>(call.problem.input) + offset, bits);
   });
 }
 
@@ -80,15 +93,24 @@ __global__ void __launch_bounds__(kMaxThreads) scatter_by_tile(const __grid_cons
   await_earlier_kernels();
   admit_later_kernels();
   __syncthreads();
-  if (call.problem.k > 0)
+  if (call.plan.transfer.tiling.bucket_capacity > 0) {
+    tile.scatter(Buckets<Bits>(call));
+  } else if (call.problem.k > 0) {
     call.problem.integer_type.size == 8 ? tile.template scatter<i64>() : tile.template scatter<int>();
+  }
   __syncthreads();
   tile.write();
 }
 
-Kernel tile_kernel(FormatId format) {
-  return for_format(format,
-                    [](auto chosen) -> Kernel { return scatter_by_tile<typename decltype(chosen)::Bits>; });
+enum class ScatterStep { Buckets, Tiles, Values };
+
+Kernel scatter_kernel(FormatId format, ScatterStep step) {
+  return for_format(format, [&](auto chosen) -> Kernel {
+    using Bits = typename decltype(chosen)::Bits;
+    return step == ScatterStep::Buckets ? fill_buckets<Bits>
+           : step == ScatterStep::Tiles ? scatter_by_tile<Bits>
+                                        : scatter_values<Bits>;
+  });
 }
 
 Kernel mark_kernel(FormatId format) {
@@ -101,21 +123,32 @@ void enqueue_walk(Launcher& launcher, Kernel kernel) {
   launcher.enqueue(kernel, divide_up(threads, kTransferThreads), kTransferThreads, 0);
 }
 
+void enqueue_scatter(Launcher& launcher) {
+  const Call& call = launcher.call;
+  const Tiling& tiling = call.plan.transfer.tiling;
+  auto kernel = [&](ScatterStep step) { return scatter_kernel(launcher.format(), step); };
+  if (tiling.bucket_capacity > 0) {
+    launcher.zero(call.scratch, buckets_offset(tiling.tiles));
+    enqueue_walk(launcher, kernel(ScatterStep::Buckets));
+  }
+  if (tiling.bytes > 0) {
+    launcher.enqueue(kernel(ScatterStep::Tiles), tiling.tiles, call.plan.threads, tiling.bytes);
+  } else if (call.first_row == 0) {
+    launcher.zero(const_cast<char*>(call.problem.input), call.plan.transfer.result_bytes);
+  }
+  if (tiling.bytes == 0 || tiling.bucket_capacity > 0) enqueue_walk(launcher, kernel(ScatterStep::Values));
+}
+
 void enqueue(Launcher& launcher) {
-  const Problem& problem = launcher.call.problem;
-  const TransferPlan& plan = launcher.plan.transfer;
-  if (problem.operation == Operation::Mark) return enqueue_walk(launcher, mark_kernel(launcher.format()));
-  if (problem.operation == Operation::Gather) return enqueue_walk(launcher, gather_labels);
-  if (plan.result_bytes == 0) return;
-  if (plan.tiling.bytes > 0)
-    return launcher.enqueue(tile_kernel(launcher.format()), plan.tiling.tiles, launcher.plan.threads,
-                            plan.tiling.bytes);
-  if (launcher.call.first_row == 0) launcher.zero(const_cast<char*>(problem.input), plan.result_bytes);
-  enqueue_walk(launcher, scatter_values);
+  const Operation operation = launcher.call.problem.operation;
+  if (operation == Operation::Mark) return enqueue_walk(launcher, mark_kernel(launcher.format()));
+  if (operation == Operation::Gather) return enqueue_walk(launcher, gather_labels);
+  if (launcher.plan.transfer.result_bytes > 0) enqueue_scatter(launcher);
 }
 
 std::vector<Kernel> list(FormatId format) {
-  return {mark_kernel(format), gather_labels, scatter_values, tile_kernel(format)};
+  return {mark_kernel(format), gather_labels, scatter_kernel(format, ScatterStep::Buckets),
+          scatter_kernel(format, ScatterStep::Tiles), scatter_kernel(format, ScatterStep::Values)};
 }
 
 }  // namespace

@@ -7,29 +7,31 @@ namespace pytopk::cuda {
 namespace {
 
 // Margins against a miss, in standard deviations. The costlier fallback gets the wider one.
-constexpr double kBlockDeviations = 3.5, kGridDeviations = 4.4;
+constexpr double kBlockDeviations = 3.8, kGridDeviations = 4.4;
 
-constexpr int kLeastSample = 256;  // fills the first warp's share of the buffer
+constexpr int kLeastSample = 256;        // fills the first warp's share of the buffer
+constexpr int kLeastRadixThreads = 256;  // their buffer holds the radix select's histogram
 constexpr i64 kMostBlockItems = i64{1} << 30;
 
 // Where the host cannot see k, the median is the hardest.
 double hardest_k(const Task& task) { return task.problem.ks.address ? (task.n + 1) / 2 : task.k; }
 
 double most_between(const Task& task, const BracketPlan& bracket) {
-  return bracket.ranks(task.n, hardest_k(task), task.n * 8.0).most_between(task.n);
+  const PivotRanks ranks = bracket.ranks_in(bracket.most_sample, task.n, hardest_k(task), INFINITY);
+  return std::min<double>(ranks.most_between(std::max(bracket.samples, 1)), task.n);
 }
 
 Plan plan_teams(const Task& task) {
   Plan plan = task.start(Strategy::Bracket);
   const i64 size = power_above(task.n);
-  // On an idle GPU a row takes more lanes.
-  const i64 lanes =
-      std::max(size / kManyTeamSlots, std::min(size / kFewTeamSlots, task.filling_threads() / 2));
+  // Many slots in few lanes would spread each load over many lines. On an idle GPU a row takes more lanes.
+  const i64 slots = size >= 128 || task.rows_interleave() ? kMostTeamSlots : kMostTeamSlots / 2;
+  const i64 lanes = std::max(size / slots, std::min(size / kLeastTeamSlots, task.filling_threads() / 2));
   plan.split = chosen(task.overrides.split, std::clamp<i64>(lanes, 1, kWarpSize));
-  if (plan.split > kWarpSize || size > plan.split * kManyTeamSlots) return {};
+  if (plan.split > kWarpSize || size > plan.split * kMostTeamSlots) return {};
   plan.bracket.scope = BracketScope::Team;
   plan.threads = kTeamBlockThreads;
-  plan.network_size = size <= plan.split * kFewTeamSlots ? kFewTeamSlots : kManyTeamSlots;
+  plan.network_size = std::max<i64>(size / plan.split, kLeastTeamSlots);
   task.set_batches(plan, kMaxBlocks);
   return plan;
 }
@@ -47,7 +49,7 @@ BracketPlan block_bracket(const Task& task, int threads) {
 
 bool block_has_room(const Task& task, int threads) {
   // A k for each row is mostly small, as in sampling tokens. The few others may take a thin margin.
-  const double allowance = task.problem.ks.address && threads == task.max_threads ? 1.7 : 1;
+  const double allowance = task.problem.ks.address && threads == task.max_threads ? 1.8 : 1;
   return task.n <= task.capacity(threads) ||
          most_between(task, block_bracket(task, threads)) <= allowance * task.capacity(threads);
 }
@@ -72,16 +74,24 @@ Plan plan_blocks(const Task& task) {
   return plan;
 }
 
-// Sets all that follows from the number of samples. With none, only the radix select runs.
-void take_samples(const Task& task, Plan& plan, int samples) {
+// Sets all that follows from the samples. With none, only the radix select runs.
+void take_samples(const Task& task, Plan& plan, int samples, int sample_threads, int run_items) {
   BracketPlan& bracket = plan.bracket;
   bracket.samples = samples;
+  bracket.sample_threads = sample_threads;
+  bracket.most_sample = task.capacity(sample_threads);
+  bracket.run_items = run_items;
   bracket.deviations = kGridDeviations * (samples > 1 ? 1.25 / std::sqrt(samples) : 1);
+  const i64 between = samples == 0 ? 0 : most_between(task, bracket);
+  const int holding =
+      samples == 0 ? task.max_threads : std::max(task.threads_for(between), kLeastRadixThreads);
+  plan.run_threads = std::max<int>(chosen(task.overrides.threads, holding), kLeastRadixThreads);
   const i64 shortlist = task.capacity(plan.run_threads);
-  // A median's error is smaller than a sample's, so the margin that most_between adds is ample.
-  const i64 between = samples == 0 ? 0 : std::min<double>(most_between(task, bracket), task.n);
   plan.list_capacity = divide_up(std::max(between, shortlist), 2) * 2;  // keeps the rows aligned
   plan.whole_length = samples == 0 ? task.n : bracket.most_sample;
+  // Blocks that share a row wait for each other, which pays only if they would be idle.
+  bracket.lone_count = (4 * task.rows < task.device.multiprocessors ? 4 : 16) * shortlist;
+
   bracket.list_offset = bracket.shortlist_offset =
       sizeof(BracketState) + 2 * (samples + 1) * task.candidate_bytes;
   bracket.row_bytes = bracket.list_offset + plan.list_capacity * task.candidate_bytes;
@@ -90,73 +100,85 @@ void take_samples(const Task& task, Plan& plan, int samples) {
   bracket.row_bytes += shortlist * task.candidate_bytes;
 }
 
-void choose_samples(const Task& task, Plan& plan) {
+// Roughly the microseconds that an H100 spends beyond the one read.
+double grid_overhead(const Task& task, const Plan& plan, double budget) {
   const BracketPlan& bracket = plan.bracket;
+  if (bracket.row_bytes > budget) return INFINITY;
+  const double batches = std::ceil(task.rows / std::floor(budget / bracket.row_bytes));
+  const double finishing = std::min(plan.list_capacity * 4e-4, 16.0);
+  const double latency = 10 + bracket.most_sample * 1.5e-3 + bracket.samples * 0.02 + finishing;
+  const double sampled = double(bracket.samples) * bracket.most_sample * (6e-6 + 32e-6 / bracket.run_items);
+  // Where neighbours are alike, runs tell less than they count for, and the pivots miss more often.
+  const double risk = bracket.run_items > 1 ? 2 + task.items * task.item_size * 1e-8 : 0;
+  return batches * latency + task.rows * (sampled + plan.list_capacity * 2e-5) + risk;
+}
+
+void choose_samples(const Task& task, Plan& plan) {
+  struct Choice {
+    int samples, threads, run_items;
+  } best{0, kLeastRadixThreads, 1};
   const double budget = task.scratch_budget();
-  // A sampled item costs about as much as three that are listed.
-  const double balanced = std::cbrt(2.0 * task.n * std::min(hardest_k(task), task.n - hardest_k(task) + 1));
-  const i64 idle =
-      std::min<i64>(task.device.multiprocessors / task.rows, task.n / (16 * bracket.most_sample));
-  const int most = std::min(plan.threads, 256) - 1;
-  int samples =
-      std::min<i64>(std::max<i64>(balanced / bracket.most_sample, std::min<i64>(idle, 31)) | 1, most);
-  for (;; samples = std::min(2 * samples + 1, most)) {
-    take_samples(task, plan, samples);
-    const bool is_cheap = 16.0 * samples * bracket.most_sample <= task.n;
-    if (samples == most || bracket.row_bytes * (is_cheap ? task.rows : 1) <= budget) break;
+  double least = INFINITY;
+  for (int threads = task.clamp_threads(256); threads <= task.max_threads && task.capacity(threads) < task.n;
+       threads *= 2) {
+    for (int run_items = 1; run_items <= (task.addressing.access == Access::Dense ? 4 : 1); run_items *= 4) {
+      for (int samples = 1; samples < std::min(plan.threads, 256); samples = 2 * samples + 1) {
+        take_samples(task, plan, samples, threads, run_items);
+        const double overhead = grid_overhead(task, plan, budget);
+        if (overhead < least) least = overhead, best = {samples, threads, run_items};
+      }
+    }
   }
-  if (bracket.row_bytes > budget) take_samples(task, plan, 0);
+  take_samples(task, plan, best.samples, best.threads, best.run_items);
+}
+
+void share_out_rows(const Task& task, Plan& plan) {
+  const i64 resident = task.device.multiprocessors * (kMaxThreads / plan.threads), tile = 4 * plan.threads;
+  // Any ragged row may hold most of the items, and small shares even out the last wave.
+  const bool is_uneven = task.is_ragged || 2 * plan.batch_rows > resident;
+  const i64 wanted =
+      std::max(resident / plan.batch_rows, is_uneven ? std::min(task.vectors / 16384, resident) : 0);
+  const i64 blocks = plan.bracket.filter_blocks =
+      std::max(std::min(wanted, task.vectors / tile), divide_up(task.vectors, kMaxPartVectors));
+  // A part in which all is listed takes three times as long.
+  const i64 turns = blocks < 16 ? 1 : std::clamp<i64>(task.vectors / blocks / (2 * tile), 1, 16);
+  plan.split =
+      std::max(chosen(task.overrides.split, blocks * turns), divide_up(task.vectors, kMaxPartVectors));
+  plan.part_vectors = divide_up(task.part_vectors(plan.split, 2 * tile), 8) * 8;  // whole cache lines
+  plan.run_blocks =
+      std::max(task.device.multiprocessors / plan.batch_rows, divide_up(task.n, kMostBlockItems));
 }
 
 Plan plan_grid_brackets(const Task& task) {
   Plan plan = task.start(Strategy::Bracket);
-  BracketPlan& bracket = plan.bracket;
-  bracket.scope = BracketScope::Grid;
-  // The radix select keeps its histogram in the buffer.
-  constexpr int kLeastThreads = kRadixBins * sizeof(u32) / kCandidateBytesPerThread;
-  const int forced = task.overrides.threads > 0 ? std::max(task.overrides.threads, kLeastThreads) : 0;
-  plan.threads = chosen(forced, task.clamp_threads(512));
-  plan.run_threads = chosen(forced, task.max_threads);
-  bracket.sample_threads = chosen(forced, task.clamp_threads(task.n >= 1 << 24 ? 1024 : 512));
-  bracket.least_sample = bracket.most_sample = task.capacity(bracket.sample_threads);
-  bracket.run_items = 1;
-  bracket.lone_count = 8 * task.capacity(plan.run_threads);
-  if (task.n <= bracket.most_sample) {
-    take_samples(task, plan, 0);
-  } else if (task.overrides.samples > 0) {
-    take_samples(task, plan, std::min(task.overrides.samples | 1, plan.threads - 1));
+  plan.bracket.scope = BracketScope::Grid;
+  plan.threads = chosen(task.overrides.threads, task.clamp_threads(512));
+  if (task.overrides.samples > 0 && task.capacity(plan.threads) < task.n) {
+    take_samples(task, plan, std::min(task.overrides.samples | 1, plan.threads - 1), plan.threads, 1);
   } else {
     choose_samples(task, plan);
   }
-  plan.launches = bracket.samples > 0 ? 3 : 2;
-  task.set_batches(plan, std::max<i64>(task.scratch_budget() / bracket.row_bytes, 1));
-  plan.scratch_bytes = plan.batch_rows * bracket.row_bytes;
-
-  const i64 resident = task.device.multiprocessors * (kMaxThreads / plan.threads);
-  // Any ragged row may hold most of the items, and small parts even out the last wave.
-  const i64 wanted = std::max(resident / plan.batch_rows, task.is_ragged || 2 * plan.batch_rows > resident
-                                                              ? std::min(task.vectors / 16384, resident)
-                                                              : 0);
-  const i64 split = chosen(task.overrides.split, std::min(wanted, task.vectors / (4 * plan.threads)));
-  plan.split = std::max(split, divide_up(task.vectors, kMaxPartVectors));
-  plan.part_vectors = divide_up(task.part_vectors(plan.split, 8 * plan.threads), 8) * 8;  // whole cache lines
-  plan.run_blocks =
-      std::max(task.device.multiprocessors / plan.batch_rows, divide_up(task.n, kMostBlockItems));
+  plan.launches = plan.bracket.samples > 0 ? 3 : 2;
+  task.set_batches(plan, std::max<i64>(task.scratch_budget() / plan.bracket.row_bytes, 1));
+  plan.scratch_bytes = plan.batch_rows * plan.bracket.row_bytes;
+  share_out_rows(task, plan);
   return plan;
 }
 
 // Whether a top-k plan, which ranks k items to give one, is the quicker.
 bool suits_topk(const Task& task, const Plan& plan) {
   if (plan.merge_passes > 0 || plan.trims) return false;
+  const bool fits_team = task.n <= kWarpSize * kMostTeamSlots;
   switch (plan.strategy) {
     case Strategy::Lanes:
-    case Strategy::Warp:
     case Strategy::Columns:
       return true;
+    case Strategy::Warp:
+      return 8 * task.k <= task.n || task.has_few_rows();
     case Strategy::Sort:
-      return task.n > kWarpSize * kManyTeamSlots && task.threads_for(task.n) <= task.filling_threads();
+      return task.n > 256 && task.threads_for(task.n) <= task.filling_threads();
     default:
-      return task.k <= 2048 && task.k * task.k <= 16 * task.n;
+      return 8 * task.k <= task.n && (!fits_team || task.has_few_rows());
   }
 }
 

@@ -1,10 +1,12 @@
-// Launch shapes of Mark, Gather and Scatter.
+// Launch shapes of Mark, Gather and Scatter. The override `split` asks Scatter for that many launches.
 #include "cuda/planner/task.h"
 
 namespace pytopk::cuda {
 namespace {
 
 constexpr i64 kMostSlices = 1 << 24;
+constexpr i64 kCachedBytes = 24 << 20;  // about what stays in an H100's L2 cache
+constexpr int kBucketLaunches = 4;
 
 // Whether an array's neighbours in memory belong to different rows.
 bool runs_across(const Problem& problem, i64 Dim::* stride) {
@@ -34,18 +36,14 @@ Addressing input_addressing(Problem problem) {
 void plan_mark(const Task& task, Plan& plan) {
   const Problem& problem = task.problem;
   plan.addressing = input_addressing(problem);
-  if (plan.addressing.access == Access::Dense) {
-    // The items at a row's ends go one by one.
-    if (problem.axis.value_stride == 1 && (plan.addressing.whole_vectors || task.vectors >= 32)) {
-      return set_walk(task, plan, 1, kWarpSize, divide_up(task.vectors, marked_vectors(task.item_size)));
-    }
-    plan.addressing.access = Access::Strided;
-  }
-  const i64 steps = divide_up(task.n, kMarkedItems);
   const bool writes_across = runs_across(problem, &Dim::value_stride);
+  if (plan.addressing.access == Access::Dense && problem.axis.value_stride != 1)
+    plan.addressing.access = Access::Strided;
   // Where the input and the mask run different ways, a warp goes some way along both.
-  if (task.rows_interleave() != writes_across) return set_walk(task, plan, 8, kWarpSize, steps);
-  set_walk(task, plan, writes_across ? problem.dims[0].extent : 1, kWarpSize, steps);
+  const i64 neighbours = task.rows_interleave() != writes_across ? 2 * task.vector_items
+                         : writes_across                         ? problem.dims[0].extent
+                                                                 : 1;
+  set_walk(task, plan, neighbours, kWarpSize, divide_up(task.vectors, marked_vectors(task.item_size)));
 }
 
 void plan_slots(const Task& task, Plan& plan) {
@@ -62,42 +60,84 @@ bool has_plain_slots(Problem problem) {
          addressing_of(problem).plain_outputs;
 }
 
-// A tile looks at all the slots of the rows that it touches, so many slots in long rows rule tiles out.
-Tiling tiling_of(const Task& task, i64 result_bytes) {
-  constexpr i64 kMostSlots = 4096, kUsualBytes = 1 << 15, kLeastStripBytes = 64;
-  const i64 k = task.problem.k, size = task.item_size;
-  Tiling tiling{};
-  tiling.slab_rows = std::max<i64>(task.problem.axis.input_stride / size, 1);
-  tiling.slab_bytes = tiling.slab_rows * task.n * size;
-  if (k > 0 && !has_plain_slots(task.problem)) return {};
+constexpr i64 kMostSlots = 4096;  // that a tile may look at, unless most are its own
+constexpr i64 kUsualTileBytes = 1 << 15;
 
-  const i64 filling = std::max<i64>(power_below(result_bytes / task.device.multiprocessors), 4096);
-  const double slots = double(tiling.slab_rows) * k;
-  tiling.bytes = std::min(filling, slots > kMostSlots / 2 ? 2 * kUsualBytes : kUsualBytes);
-  if (slots <= kMostSlots || (tiling.slab_bytes <= 2 * tiling.bytes && slots <= tiling.bytes)) {
+struct Scattering {
+  const Task& task;
+  const i64 k = task.problem.k, size = task.item_size;
+  const i64 result_bytes = task.rows * task.problem.axis.extent * size;
+  const i64 slab_rows = std::max<i64>(task.problem.axis.input_stride / size, 1);
+
+  // Smaller, where that gives each multiprocessor a tile.
+  Tiling stretches(i64 bytes) const {
+    Tiling tiling{};
+    tiling.bytes = std::clamp<i64>(power_below(result_bytes / task.device.multiprocessors), 4096, bytes);
+    tiling.slab_rows = slab_rows;
+    tiling.slab_bytes = slab_rows * task.n * size;
     tiling.tiles = divide_up(result_bytes, tiling.bytes);
     return tiling;
   }
-  const i64 positions = std::min(power_above(task.n), power_above(8 * k));
-  tiling.bytes = std::min(filling, positions * size > 256 ? 2 * kUsualBytes : kUsualBytes);
-  tiling.strip_rows =
-      std::min(std::max(tiling.bytes / positions, kLeastStripBytes) / size, power_below(tiling.slab_rows));
-  const i64 strip_positions = tiling.bytes / size / tiling.strip_rows;
-  if (tiling.strip_rows * size < kLeastStripBytes ||
-      (tiling.strip_rows * k > kMostSlots && (task.n > strip_positions || k > task.n)))
-    return {};
-  tiling.strips = divide_up(tiling.slab_rows, tiling.strip_rows);
-  tiling.strip_tiles = divide_up(task.n, strip_positions);
-  tiling.tiles = task.rows / tiling.slab_rows * tiling.strips * tiling.strip_tiles;
-  return tiling;
-}
+
+  // Each of these gives no tiling if it does not suit. A tile looks at all slots of the rows that it touches.
+  Tiling by_stretches() const {
+    const double slots = double(slab_rows) * k;
+    const Tiling tiling = stretches(slots > kMostSlots / 2 ? 2 * kUsualTileBytes : kUsualTileBytes);
+    const bool owns_most = tiling.slab_bytes <= 2 * tiling.bytes && slots <= tiling.bytes;
+    return slots <= kMostSlots || owns_most ? tiling : Tiling{};
+  }
+
+  Tiling by_strips() const {
+    constexpr i64 kLeastStripBytes = 128, kSectorBytes = 32;
+    const i64 positions = std::min(power_above(task.n), power_above(8 * k));
+    Tiling tiling = stretches(positions * size > 256 ? 2 * kUsualTileBytes : kUsualTileBytes);
+    tiling.strip_rows =
+        std::min(std::max(tiling.bytes / positions, kLeastStripBytes) / size, power_below(slab_rows));
+    const i64 strip_positions = tiling.bytes / size / tiling.strip_rows;
+    // Strips that share sectors would write them twice, which costs little only in the cache.
+    const bool shares_sectors = slab_rows * size % kSectorBytes != 0 && result_bytes > kCachedBytes;
+    const bool looks_at_few =
+        tiling.strip_rows * k <= kMostSlots || (k <= task.n && task.n <= strip_positions);
+    if (tiling.strip_rows * size < kLeastStripBytes || shares_sectors || !looks_at_few) return {};
+    tiling.strips = divide_up(slab_rows, tiling.strip_rows);
+    tiling.strip_tiles = divide_up(task.n, strip_positions);
+    tiling.tiles = task.rows / slab_rows * tiling.strips * tiling.strip_tiles;
+    return tiling;
+  }
+
+  Tiling by_buckets() const {
+    Tiling tiling = stretches(kUsualTileBytes);
+    const double slots = double(task.rows) * k;
+    tiling.bucket_capacity = std::min<double>(2 * slots / tiling.tiles + 32, tiling.bytes / size);
+    const bool fits = slots < kMaxBlocks / 4 && scratch_bytes(tiling) <= task.scratch_budget();
+    // Few slots, or a result that stays in the cache, do not pay for the launches.
+    const bool pays = slots > 15e4 && result_bytes > kCachedBytes;
+    return fits && (pays || task.overrides.split == kBucketLaunches) ? tiling : Tiling{};
+  }
+
+  i64 scratch_bytes(const Tiling& tiling) const {
+    return buckets_offset(tiling.tiles) + tiling.tiles * tiling.bucket_capacity * bucket_entry_bytes(size);
+  }
+
+  Tiling choose() const {
+    if (k == 0 || result_bytes == 0) return stretches(kUsualTileBytes);
+    if (task.overrides.split == 2) return {};
+    if (task.overrides.split != kBucketLaunches && has_plain_slots(task.problem)) {
+      if (const Tiling tiling = by_stretches(); tiling.bytes > 0) return tiling;
+      if (const Tiling tiling = by_strips(); tiling.bytes > 0) return tiling;
+    }
+    return by_buckets();
+  }
+};
 
 void plan_scatter(const Task& task, Plan& plan) {
-  const i64 result_bytes = plan.transfer.result_bytes = task.rows * task.problem.axis.extent * task.item_size;
-  Tiling& tiling = plan.transfer.tiling = tiling_of(task, result_bytes);
-  if (tiling.bytes == 0) {
+  const Scattering scattering{task};
+  plan.transfer.result_bytes = scattering.result_bytes;
+  Tiling& tiling = plan.transfer.tiling = scattering.choose();
+  if (tiling.bytes == 0 || tiling.bucket_capacity > 0) {
     plan_slots(task, plan);
-    ++plan.launches;
+    plan.launches = tiling.bytes == 0 ? plan.launches + 1 : kBucketLaunches;
+    plan.scratch_bytes = tiling.bytes == 0 ? 0 : scattering.scratch_bytes(tiling);
     return;
   }
   const i64 rows = tiling.strip_rows > 0 ? tiling.strip_rows

@@ -10,7 +10,6 @@ namespace pytopk::cuda {
 template <class F>
 class Marker {
   using Candidate = typename F::Candidate;
-  using Position = typename F::Position;
   static constexpr int kItems = F::kVectorItems, kVectors = Sieve<F>::kVectors;
   static_assert(kVectors == marked_vectors(sizeof(typename F::Bits)));
 
@@ -28,37 +27,23 @@ class Marker {
         length_(ragged_row_at(call.problem, offsets).length),
         last_(load_integer(row_.indices, {Kind::Signed, call.problem.index_size})) {}
 
-  PYTOPK_DEVICE void mark_items() const {
-    const i64 length = winnable(), step = walker_.walk.interleave, stride = call_.problem.axis.value_stride;
-    const Candidate kth = length > 0 ? reader_.candidate(last_) : 0;
-#pragma unroll 1
-    for (i64 first = walker_.first(kMarkedItems); first < row_.length;
-         first += walker_.stride(kMarkedItems)) {
-      const int present = places_before(length, first), places = places_before(row_.length, first);
-      Candidate batch[kMarkedItems] = {};
-      if (present > 0) {
-        reader_.load_candidates(
-            batch, [&](int i) { return Position(first) + lesser_of(i, present - 1) * u32(step); });
-      }
-      char* flag = row_.values + first * stride;
-#pragma unroll
-      for (int i = 0; i < kMarkedItems; ++i, flag += step * stride) {
-        if (i < places) store_global(flag, u8(i < present && batch[i] >= kth));
-      }
-    }
-  }
-
-  // For a dense row and a mask with no gaps.
-  PYTOPK_DEVICE void mark_vectors() const {
+  // A thread takes whole vectors of its row, in any layout. The items at the row's ends go one by one.
+  PYTOPK_DEVICE void run() const {
     const i64 head = reader_.head(), vectors = reader_.vectors();
     const int step = walker_.walk.interleave * kItems;
     uint4 loaded[kVectors] = {};
     auto load = [&](i64 vector) {
       const int present = places_before(lesser_of(vectors, divide_up(length_ - head, kItems)), vector);
+      auto load_by = [&](const auto& reader, int count) {
 #pragma unroll
-      for (int v = 0; v < kVectors; ++v) {
-        if (v < present) loaded[v] = reader_.template vector_at<true>(head + vector * kItems, v * step);
-      }
+        for (int v = 0; v < kVectors; ++v) {
+          if (v < count) loaded[v] = reader.template vector_at<true>(head + vector * kItems, v * step);
+        }
+      };
+      // Single items are in flight together only if no branch lies between their loads.
+      if (!F::kDense && !reader_.is_general() && present >= kVectors)
+        return load_by(reader_.aligned(), kVectors);
+      load_by(reader_, present);
     };
     i64 vector = walker_.first(kVectors);
     load(vector);
@@ -67,7 +52,7 @@ class Marker {
     const Candidate kth = length > 0 ? reader_.candidate(last_) : 0;
     const Sieve<F> ties_pass = Sieve<F>::at_least(call_.keys, F::key_of(kth));
     const Sieve<F> ties_fail = Sieve<F>::above(call_.keys, F::key_of(kth));
-    const bool is_aligned = reinterpret_cast<u64>(row_.values + head) % kItems == 0;
+    const bool is_aligned = stride() == 1 && reinterpret_cast<u64>(row_.values + head) % kItems == 0;
 #pragma unroll 1
     for (; vector < vectors; vector += walker_.stride(kVectors)) {
       take_magnitudes<F>(call_, loaded);
@@ -85,17 +70,20 @@ class Marker {
           flags.words[w] = (spread(better, v, w) | (spread(reaching, v, w) & first_bytes(tied - start))) &
                            first_bytes(present - start);
         }
-        if (v < places) store(row_.values + first + v * step, flags, is_aligned);
+        if (v < places) store(row_.values + (first + v * step) * stride(), flags, is_aligned);
       }
     }
 #pragma unroll 1
     for (u32 edge = walker_.slice; edge < u32(row_.length - vectors * kItems); edge += walker_.walk.slices) {
       const i64 position = edge < head ? edge : vectors * kItems + edge;
-      store_global(row_.values + position, u8(position < length && reader_.candidate(position) >= kth));
+      store_global(row_.values + position * stride(),
+                   u8(position < length && reader_.candidate(position) >= kth));
     }
   }
 
  private:
+  PYTOPK_DEVICE i64 stride() const { return F::kDense ? 1 : call_.problem.axis.value_stride; }
+
   // The items that may win: none, unless the row has a k-th.
   PYTOPK_DEVICE i64 winnable() const { return u64(last_) < u64(length_) ? length_ : 0; }
 
@@ -122,10 +110,11 @@ class Marker {
     return (hits >> kItems * v & ((1 << kItems) - 1)) * kToBytes & kOnes;
   }
 
-  static PYTOPK_DEVICE void store(char* address, Flags flags, bool is_aligned) {
+  PYTOPK_DEVICE void store(char* address, Flags flags, bool is_aligned) const {
     if (is_aligned) return store_global(address, flags);
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) store_global(address + i, u8(flags.words[i / 4] >> i % 4 * 8));
+    for (int i = 0; i < kItems; ++i, address += stride())
+      store_global(address, u8(flags.words[i / 4] >> i % 4 * 8));
   }
 
   const Call& call_;

@@ -7,12 +7,28 @@
 
 namespace pytopk::cuda {
 
-// For sums below 256.
+// For a sum below 2^16.
 PYTOPK_DEVICE int team_sum(Team team, u32 value) {
-  if (team.width >= kMinWarpTeam) return team.small_sum(value);
+  if (team.width >= 16) return team.small_sum(value);
   if (team.width > 1) value += from_partner(value, 1);
   if (team.width > 2) value += from_partner(value, 2);
+  if (team.width > 4) value += from_partner(value, 4);
   return value;
+}
+
+// count + (key >= least), for a `least` above 0. As a carry, it takes half the instructions.
+PYTOPK_DEVICE u32 count_if_reaches(u32 count, u32 key, u32 least) {
+  asm("{.reg .u32 sum; add.cc.u32 sum, %1, %2; addc.u32 %0, %0, 0;}"
+      : "+r"(count)
+      : "r"(key), "r"(0 - least));
+  return count;
+}
+
+PYTOPK_DEVICE u32 count_if_reaches(u32 count, u64 key, u64 least) {
+  asm("{.reg .u64 sum; add.cc.u64 sum, %1, %2; addc.u32 %0, %0, 0;}"
+      : "+r"(count)
+      : "l"(key), "l"(0 - least));
+  return count;
 }
 
 PYTOPK_DEVICE u32 warp_or(u32 value) {
@@ -55,7 +71,7 @@ PYTOPK_DEVICE typename F::Candidate kth_in_team(const RowReader<F>& reader, Team
     open ^= bit;
     u32 own = 0;
 #pragma unroll
-    for (const Word key : keys) own += key >= trial;
+    for (const Word key : keys) own = count_if_reaches(own, key, trial);
     const int count = team_sum(team, own);
     if (count >= k) floor = trial, passing = count;
   }
@@ -68,13 +84,14 @@ PYTOPK_DEVICE typename F::Candidate kth_in_team(const RowReader<F>& reader, Team
   u32 ties = 0;
 #pragma unroll
   for (int i = 0; i < kSlots; ++i) ties |= u32(keys[i] == key) << i;
-  ties &= (1u << held) - 1;
+  ties &= __funnelshift_lc(~0u, 0, held);
 
   // All that pass but do not win are ties at later positions.
   int position = 0;
 #pragma unroll 1
   for (int bit = kSlots * team.width / 2; bit > 0; bit /= 2) {
-    if (team_sum(team, __popc(ties >> slots_before(position + bit))) > passing - k) position += bit;
+    if (team_sum(team, __popc(__funnelshift_rc(ties, 0, slots_before(position + bit)))) > passing - k)
+      position += bit;
   }
   return F::pack(reader.call, key, position);
 }
