@@ -17,7 +17,9 @@ class Argmax {
   Argmax(const Problem& problem, const RowPlan&, Worker& worker) : maker_(problem), worker_(worker) {}
 
   void select(const RaggedRow& row) {
-    maker_.with_encoder([&](auto keys_of) { store_only<Key>(maker_.problem, row, find(row, keys_of)); });
+    int64_t position;
+    maker_.with_encoder([&](auto keys_of) { position = find(row, keys_of); });
+    store_only<Key>(maker_.problem, row, position);
   }
 
  private:

@@ -35,18 +35,10 @@ class KeyMaker {
 
   // A row's items from `start` on, packed and in the machine's byte order: where they lie, or else in
   // `spare`.
-  const char* packed(const Row& row, int64_t start, int count, Key* spare) const {
-    const char* const items = item_address(problem, row.items, start);
-    if (!problem.dims_number_items) {
-      if (problem.axis.input_stride == sizeof(Key) && !problem.type.byte_swapped) return items;
-      gather(items, problem.axis.input_stride, count, spare);
-    } else {
-      const Dim& inner = problem.dims[0];
-      for (int done = 0, run; done < count; done += run) {
-        run = std::min<int64_t>(count - done, inner.extent - (start + done) % inner.extent);
-        gather(item_address(problem, row.items, start + done), inner.input_stride, run, spare + done);
-      }
-    }
+  __attribute__((always_inline)) const char* packed(const Row& row, int64_t start, int count, Key* spare) const {
+    if (problem.axis.input_stride == sizeof(Key) && !problem.type.byte_swapped && !problem.dims_number_items)
+      return row.items + start * sizeof(Key);
+    gather(row, start, count, spare);
     return reinterpret_cast<const char*>(spare);
   }
 
@@ -119,7 +111,7 @@ class KeyMaker {
 
   // Calls `work` with the function from a vector of items to their keys.
   template <class Work>
-  void with_encoder(Work work) const {
+  __attribute__((always_inline)) void with_encoder(Work work) const {
     const Key flip = this->flip(), infinity = rule.infinity<Unsigned>(), of_nan = nan_key();
     if (__builtin_expect(rule.by_magnitude(), false)) {
       // Keys rise or fall from that of zero, one for one with the magnitude.
@@ -139,6 +131,16 @@ class KeyMaker {
   }
 
  private:
+  __attribute__((noinline)) void gather(const Row& row, int64_t start, int count, Key* packed) const {
+    if (!problem.dims_number_items)
+      return gather(item_address(problem, row.items, start), problem.axis.input_stride, count, packed);
+    const Dim& inner = problem.dims[0];
+    for (int done = 0, run; done < count; done += run) {
+      run = std::min<int64_t>(count - done, inner.extent - (start + done) % inner.extent);
+      gather(item_address(problem, row.items, start + done), inner.input_stride, run, packed + done);
+    }
+  }
+
   // Needs a whole vector. The last one overlaps the one before, and so is loaded before that may be replaced.
   void convert(const char* items, int count, Key* keys, int64_t ahead) const {
     with_encoder([=](auto keys_of) {

@@ -9,7 +9,8 @@ namespace pytopk::cpu {
 namespace {
 
 RaggedRow full_row(const Problem& problem, int64_t number) {
-  return {locate_row(problem, number), problem.k, 0};
+  const Row row = locate_row(problem, number);
+  return {{row.items, row.length, row.values, row.indices}, problem.k, 0};
 }
 
 // Calls selector.select(row), or selector.select(first, count) for a selector that takes several at once.
