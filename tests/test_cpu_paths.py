@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.data import DTYPES, KINDS, ONE_OF_EACH_SIZE, make, orderings
 from support.devices import CPU, using_threads
+from support.family import Rows
 from support.layouts import unbacked
 
 import pytopk
@@ -50,6 +51,18 @@ def test_argmax_and_surveys_by_blocks(dtype, kind):
     for n, k in [(64, 1), (257, 1), (1024, 1), (3001, 1), (3001, 2), (20_033, 19)]:
         for order in orderings(dtype):
             CPU.check(make((3, n), dtype, kind, seed=n), k, **order)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_the_kth_of_keys_that_spoil_every_pivot(dtype):
+    """The least keys lie where quickselect looks for its pivots, round after round."""
+    x, places = np.full(3000, 10**6, dtype), np.arange(3000)
+    for round in range(8):
+        sampled = (2 * np.arange(16) + 1) * len(places) // 32
+        x[places[sampled]] = round
+        places = np.delete(places, sampled)
+    x[places] += make(len(places), "int16")
+    Rows(CPU, x).check_kth_and_mask(1000)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])

@@ -99,8 +99,34 @@ for threads in (1, 3):
 print(pytopk.topk([1, 3, 2], 1).indices)
 """
 
+INTERRUPTED_FAMILY = """
+import signal, numpy as np, pytopk
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+x = np.broadcast_to(np.float32(0), (2**18, 2**22))
+calls = [
+    lambda: pytopk.kthvalue(x, 2**20),
+    lambda: pytopk.kthvalue(x, 2**38, None),
+    lambda: pytopk.kthvalue(x[:, :30_000], np.broadcast_to(9000, len(x))),
+    lambda: pytopk.topk(x, 3, lengths=np.broadcast_to(2**21, len(x))),
+    lambda: pytopk.segmented_topk(x.reshape(-1), np.array([0, 5, x.size]), 3),
+]
+for threads in (1, 3):
+    pytopk.set_num_threads(threads)
+    for call in calls:
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        try:
+            call()
+        except KeyboardInterrupt:
+            print("stopped")
+"""
+
 
 @needs_linux
 def test_ctrl_c_stops_every_strategy():
     printed = run_python("-c", INTERRUPTED).split()
     assert printed == ["columns", "rows", "rows", "columns", "parts", "rows", "[1]"]
+
+
+@needs_linux
+def test_ctrl_c_stops_the_rest_of_the_family():
+    assert run_python("-c", INTERRUPTED_FAMILY).split() == ["stopped"] * 10

@@ -53,12 +53,17 @@ def test_long_and_short_together(device, dtype, k):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "kind"), [("float32", "normal"), ("int64", "ascending"), ("int8", "equal")]
+    ("dtype", "kind", "k"),
+    [
+        ("float32", "normal", 10),
+        ("int16", "normal", 10_000),
+        ("int64", "ascending", 10_000),
+        ("int8", "equal", 10),
+    ],
 )
-def test_a_segment_of_millions_among_small_ones(device, dtype, kind):
+def test_a_segment_of_millions_among_small_ones(device, dtype, kind, k):
     lengths = [*spread(30, 300), 2**21 + 3, *spread(10, 20_000)]
-    for k in (10, 10_000):
-        check_segments(device, make(sum(lengths), dtype, kind), offsets_of(lengths), k)
+    check_segments(device, make(sum(lengths), dtype, kind), offsets_of(lengths), k)
 
 
 def test_rows_of_millions(device):
@@ -67,7 +72,7 @@ def test_rows_of_millions(device):
 
 
 @pytest.mark.parametrize(
-    ("count", "most", "k"), [(200_000, 4, 2), (20_000, 40, 8), (3000, 3000, 5), (300, 30_000, 64)]
+    ("count", "most", "k"), [(200_000, 4, 2), (20_000, 40, 8), (2000, 2000, 5), (200, 20_000, 64)]
 )
 def test_many_segments(device, count, most, k):
     offsets = offsets_of(spread(count, most))

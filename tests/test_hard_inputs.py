@@ -109,3 +109,11 @@ def test_positions_beyond_32_bits_on_the_cpu(n):
     x = np.zeros(n, np.int8)  # pages that are never written take no memory
     x[-1] = 1
     assert_same(pytopk.topk(x, 2), selection(x, np.array([n - 1, 0])))
+
+
+def test_the_family_beyond_32_bits_on_the_cpu():
+    n = 2**32 + 5
+    x = np.zeros(n, np.int8)
+    x[-2] = 1
+    assert pytopk.kthvalue(x, n - 1).indices == n - 1
+    assert pytopk.segmented_topk(x, np.array([n - 300, n - 3, n]), 1).indices.tolist() == [[n - 300], [n - 2]]

@@ -21,6 +21,7 @@ with open("/proc/self/statm") as sizes:
     limit = int(sizes.read().split()[0]) * resource.getpagesize() + x.nbytes // 10
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 assert (pytopk.topk(x, 2048).indices == np.arange(2048)).all()
+assert pytopk.kthvalue(x, 2**27, None).indices == 2**27 - 1
 print(pytopk.topk(x.reshape(-1)[::2], 3).indices)
 """
 

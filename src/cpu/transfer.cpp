@@ -92,7 +92,7 @@ void scatter(const Problem& problem, const Plan& plan, Worker& caller) {
   };
   // The rows that interleave fill a slab of memory together. Small slabs get their values while in the cache.
   const int64_t slab_rows = problem.axis.input_stride / problem.type.size, slab_bytes = slab_rows * row_bytes;
-  if (slab_bytes <= 8 * kPieceBytes) {
+  if (slab_bytes <= 8 * kPieceBytes && !problem.is_zeroed) {
     const int64_t piece_rows = divide_up(kPieceBytes, slab_bytes) * slab_rows;
     return for_each_piece(
         problem.rows, row_bytes, piece_rows, row_bytes, plan.threads, caller, [&](Piece piece) {
@@ -100,8 +100,10 @@ void scatter(const Problem& problem, const Plan& plan, Worker& caller) {
           place_values({piece.first_row, piece.end_row, 0, problem.k});
         });
   }
-  for_each_piece(1, problem.rows * row_bytes, 1, 16 * kPieceBytes, plan.threads, caller,
-                 [&](Piece piece) { std::memset(result + piece.begin, 0, piece.end - piece.begin); });
+  if (!problem.is_zeroed) {
+    for_each_piece(1, problem.rows * row_bytes, 1, 16 * kPieceBytes, plan.threads, caller,
+                   [&](Piece piece) { std::memset(result + piece.begin, 0, piece.end - piece.begin); });
+  }
   for_each_piece(problem.rows, problem.k, plan.task_rows, kPieceSlots, plan.threads, caller, place_values);
 }
 

@@ -46,6 +46,13 @@ CPU_ROUTES = [
     {"fault": "too_few", "all_cpu_threads": True, "threads": 2},
     {"fault": "too_many", "all_cpu_threads": True, "threads": 7},
 ]
+# Starting threads is most of a small call's time, and the family's tests make many.
+FAMILY_CPU_ROUTES = [
+    *({"instruction_set": name} for name in _testing.INSTRUCTION_SETS),
+    {"all_cpu_threads": True, "threads": 3},
+    {"fault": "too_few"},
+    {"fault": "too_many", "all_cpu_threads": True, "threads": 2},
+]
 
 
 @contextlib.contextmanager
@@ -184,7 +191,7 @@ class Cpu(Device):
             yield method, pytopk.reference.topk(x, k, axis, method=method, **options)
 
     def call_results(self, function, arguments, routes, case):
-        for route in CPU_ROUTES:
+        for route in FAMILY_CPU_ROUTES:
             with _following_on_cpu(route, case):
                 result = _each_part(np.asarray, function(**arguments))
             yield label(route), result

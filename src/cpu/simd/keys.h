@@ -35,7 +35,8 @@ class KeyMaker {
 
   // A row's items from `start` on, packed and in the machine's byte order: where they lie, or else in
   // `spare`.
-  __attribute__((always_inline)) const char* packed(const Row& row, int64_t start, int count, Key* spare) const {
+  __attribute__((always_inline)) const char* packed(const Row& row, int64_t start, int count,
+                                                    Key* spare) const {
     if (problem.axis.input_stride == sizeof(Key) && !problem.type.byte_swapped && !problem.dims_number_items)
       return row.items + start * sizeof(Key);
     gather(row, start, count, spare);

@@ -17,7 +17,8 @@ class LaneQueues {
       : longest_(plan.lane_length), lanes_(problem, plan, worker) {}
 
   // Of up to kWordBits rows, takes the tiny ones, and returns a bit for each of the others.
-  __attribute__((noinline)) uint64_t take(const RaggedRow* rows, const std::uint8_t* capped_lengths, int count) {
+  __attribute__((noinline)) uint64_t take(const RaggedRow* rows, const std::uint8_t* capped_lengths,
+                                          int count) {
     uint64_t left = ~uint64_t{0} >> (kWordBits - count);
     for (int number = 0; number < kQueues && left != 0; ++number) {
       const uint64_t members = left & ~longer_than(capped_lengths, std::min(kLongest[number], longest_));

@@ -35,7 +35,8 @@ __attribute__((always_inline)) inline void with_slots(const Problem& problem, Wo
 
 // A row's one result.
 template <class Key>
-__attribute__((always_inline)) inline void store_only(const Problem& problem, const RaggedRow& row, int64_t position) {
+__attribute__((always_inline)) inline void store_only(const Problem& problem, const RaggedRow& row,
+                                                      int64_t position) {
   const Key item = load_item<Key>(item_address(problem, row.items, position));
   with_slots<Key>(problem, [&](auto slots_of) { slots_of(row).store(0, item, position); });
 }
