@@ -40,6 +40,11 @@ class KeyRule {
     return fold(key) ^ flip<Word>();
   }
 
+  template <class Word>
+  PYTOPK_HOST_DEVICE Word negate(Word item) const {
+    return is_float_ ? item ^ top<Word>(kSign) : 0 - item;
+  }
+
   // Mirrors the lower half of the words. That turns a float's sign and magnitude into an offset from the
   // zeros' key, and back; and lays an integer's magnitude on that of its negative. Other integers pass
   // through.
@@ -149,7 +154,7 @@ class KeyRule {
 
   std::uint64_t kept_, flip_, zero_key_, mirror_, infinity_, nan_key_, least_key_, worst_item_, worst_number_,
       step_;
-  bool is_float_, by_magnitude_;
+  std::uint32_t is_float_, by_magnitude_;  // a GPU tests a whole word in one step
 };
 
 }  // namespace pytopk

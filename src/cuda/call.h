@@ -3,12 +3,14 @@
 
 #include "common/key.h"
 #include "common/problem.h"
+#include "cuda/packing.h"
 #include "cuda/plan.h"
 
 namespace pytopk::cuda {
 
 struct Call {
   KeyRule keys;
+  Packing packing;
   int blocks_per_row;
   int pass;         // 0 sorts runs, and each later one merges them
   u32 tiles;        // of a merged run

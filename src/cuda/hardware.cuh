@@ -50,18 +50,6 @@ PYTOPK_DEVICE void store_global(void* address, T value) {
   *static_cast<T*>(address) = value;
 }
 
-// Asks the L2 cache for whole vectors. As that cache is coherent, this may come before await_earlier_kernels.
-PYTOPK_DEVICE void prefetch_vectors(const void* address, int vectors) {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(address)),
-               "r"(vectors * kVectorBytes));
-#endif
-}
-
-PYTOPK_DEVICE void prefetch_sector(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
-}
-
 // A chained kernel starts early, and must call this before it touches global memory. Only the input may be
 // read sooner, and only after a kernel of the same call that admits later ones once it has waited itself.
 PYTOPK_DEVICE void await_earlier_kernels() {

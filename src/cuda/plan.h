@@ -20,6 +20,7 @@ struct DeviceFacts {
   int multiprocessors;
   int shared_bytes_per_block;  // the opt-in limit
   int architecture;            // of the code that this build runs there: 75, 90, ...
+  bool has_large_clusters;     // twice kMaxClusterBlocks full blocks can form one
 };
 
 enum class Strategy : std::uint8_t {
@@ -83,6 +84,8 @@ struct Plan {
   int candidate_bytes;
   bool chained;             // each kernel may start while the one before it drains
   int spare_position_bits;  // of the 32 or 64 that hold a position, those that n does not need
+  u32 sign_mask;            // of a candidate: the bits that keep the sign of a magnitude
+  u32 packed_outputs;       // each row's values and int64 positions lie side by side, and need only be stored
   bool orders_all;          // false if only the k-th needs its place
   int first_written_rank;   // k - 1 where a top-k strategy serves Kth
   i64 batch_rows;           // rows that share a launch and the scratch
@@ -93,22 +96,22 @@ struct Plan {
   int passing_groups;       // Warp: the search for a threshold may end once no more groups reach it
   Sampling sampling;        // Block, Columns, Grid
   i64 part_vectors;         // the share of a row that one block scans; of a ragged row, the least
-  u32 prefetching_blocks;
-  int prefetched_vectors;  // a warp
-  int knobs;
-  int sample_teams;   // Grid: teams that share the groups' runs; 0 if each block samples for itself
-  u32 neighbours;     // Columns: rows that lie side by side
-  int sampled_rows;   // Columns: that share a block of the sample kernel
-  u32 slices;         // Columns: threads a row
-  i64 list_capacity;  // candidates a row in scratch
-  i64 whole_length;   // rows up to this length are sorted whole, with no list
-  i64 run_span;       // candidates that one block turns into a sorted run
+  int emitting_blocks;      // that all rank a row's candidates, and each write a share of the results
+  int sample_teams;         // Grid: teams that share the groups' runs; 0 if each block samples for itself
+  u32 neighbours;           // Columns: rows that lie side by side
+  int sampled_rows;         // Columns: that share a block of the sample kernel
+  u32 slices;               // Columns: threads a row
+  i64 list_capacity;        // candidates a row in scratch
+  i64 whole_length;         // rows up to this length are sorted whole, with no list
+  i64 run_span;             // candidates that one block turns into a sorted run
   int run_threads;
   int run_blocks;  // a row: one a run, or more to share the radix select
   int merge_passes;
   int merge_ways;
   int merge_threads;
-  bool trims;  // the results need no order, and the list is cut to k without sorting it
+  bool bins_by_value;  // keys are those of floats with the exponent of a float32 or, if 64 bits wide, of a
+                       // float64
+  bool trims;          // the results need no order, and the list is cut to k without sorting it
   ScratchLayout scratch;
   Binning binning;
   BracketPlan bracket;

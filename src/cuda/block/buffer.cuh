@@ -135,18 +135,32 @@ struct Buffer {
   }
 };
 
-// Calls make_emit()(rank, item) for the best k of the buffer's first `count` items. Unless `sorted`, any item
-// may get any rank.
-template <class Candidate, bool kSnug, class MakeEmit>
-PYTOPK_DEVICE void emit_best(int count, int k, bool sorted, MakeEmit make_emit) {
-  const int first = sorted ? 0 : k - 1;
-  const Ranker<Candidate> ranker = Buffer<Candidate>::ranker();
-  if constexpr (kSnug) {
-    ranker.arrange_snugly(count, first, k);
-  } else {
-    ranker.arrange(count, first, k);
+// The ranks that a block writes.
+struct Ranks {
+  int from, end;
+  bool ordered;  // if not, any item but the last may get any of them
+
+  // The `share`-th of that many `shares` of a row's results. It may be empty.
+  static PYTOPK_DEVICE Ranks of_results(const Plan& plan, int winners, u32 share, u32 shares) {
+    if (shares == 1) return {plan.first_written_rank, winners, plan.orders_all};
+    const int each = (winners + shares - 1) / shares;
+    return {int(share * each), lesser_of<int>((share + 1) * each, winners), true};
   }
-  ranker.emit(first, k, make_emit());  // made this late, it takes no registers from the ranker
+};
+
+// Arranges the buffer's first `count` items. The result takes a function, and calls it with each of the ranks
+// and its item.
+template <class Candidate, bool kSnug>
+PYTOPK_DEVICE auto arrange_for(Ranks ranks, int count, bool holds_floats = false) {
+  const int first = ranks.ordered ? ranks.from : ranks.end - 1;
+  Ranker<Candidate> ranker = Buffer<Candidate>::ranker();
+  ranker.holds_floats = holds_floats;
+  if constexpr (kSnug) {
+    ranker.arrange_snugly(count, first, ranks.end);
+  } else {
+    ranker.arrange(count, first, ranks.end);
+  }
+  return [=](auto visit) { ranker.emit(first, ranks.end, visit, ranks.from); };
 }
 
 }  // namespace pytopk::cuda

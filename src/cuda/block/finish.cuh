@@ -10,16 +10,19 @@
 
 namespace pytopk::cuda {
 
-// For `count` candidates, at least k or all of the row, in the first block's buffer.
+// For `count` candidates, at least k or all of the row, in the buffers of the first block or of all
+// `emitters`.
 template <class F, bool kSnug>
-PYTOPK_DEVICE void finish(const Call& call, const Cluster<typename F::Candidate>& cluster, int count) {
+PYTOPK_DEVICE void finish(const Call& call, const Cluster<typename F::Candidate>& cluster, int count,
+                          int emitters = 1) {
+  const int part = part_index(call);
+  const Ranks ranks = Ranks::of_results(call.plan, lesser_of<i64>(count, call.problem.k), part, emitters);
   cluster.release();
-  if (part_index(call) == 0) {
-    emit_best<typename F::Candidate, kSnug>(count, lesser_of<i64>(count, call.problem.k),
-                                            call.plan.orders_all,
-                                            [&] { return RowWriter<F>(call, row_index(call)); });
+  if (emitters > 1) cluster.await_release();
+  if (part < emitters && ranks.from < ranks.end) {
+    with_writer<F>(call, arrange_for<typename F::Candidate, kSnug>(ranks, count), row_index(call));
   }
-  cluster.await_release();
+  if (emitters == 1) cluster.await_release();
 }
 
 // Finishes a row whose sample misled: the buffer is `full`, or the `count` is not between k and its capacity.

@@ -29,6 +29,7 @@ struct Ranker {
   u32* segments;     // as many and one more; after `arrange`, the segment that each place belongs to
   RankerPartials* partials;
   int warp;
+  bool holds_floats = false;  // the items' top halves are KeyRule's keys of floats that wide
 
   // Moves the best k of `count` items to the front, with small segments over the ranks from `first` to k.
   // A thread holds kHeld of them. Needs a barrier after the items were written, and ends with one.
@@ -77,13 +78,26 @@ struct Ranker {
       return u32(distance << skipped % (2 * kHalfBits) >> (2 * kHalfBits - 32));
     };
     const u32 common_bits = leading_zeros(highest - lowest), bin_bits = highest_bit(bins);
-    for_each_held([&](int i) {
-      held[i] = mirror(held[i]);
-      const bool exists = i * kWarpSize < count - own_start;
-      bin[i] = exists ? digits(held[i], common_bits) >> (32 - bin_bits) : no_bin;
-      if (exists) arrival[i] = atomicAdd(segments + bin[i], 1);
-    });
-    if (bins_to_segments(bins, first, k)) {
+    for_each_held([&](int i) { held[i] = mirror(held[i]); });
+    auto is_crowded_by = [&](auto bin_of) {
+      for_each_held([&](int i) {
+        const bool exists = i * kWarpSize < count - own_start;
+        bin[i] = exists ? bin_of(held[i]) : no_bin;
+        if (exists) arrival[i] = atomicAdd(segments + bin[i], 1);
+      });
+      return bins_to_segments(bins, first, k);
+    };
+    // Most keys between two floats of opposite sign stand for tiny values, so bins of equal value come first.
+    bool is_arranged = false;
+    if (holds_floats && lie_around_zero(highest, lowest)) {
+      const auto top = value_of(highest), scale = (bins - 1) / (top - value_of(lowest));
+      is_arranged = !is_crowded_by([&](Candidate distance) {
+        return lesser_of<u32>((top - value_of(highest - Half(distance >> kHalfBits))) * scale, bins - 1);
+      });
+      if (!is_arranged) clear(bins), __syncthreads();
+    }
+    if (!is_arranged &&
+        is_crowded_by([&](Candidate distance) { return digits(distance, common_bits) >> (32 - bin_bits); })) {
       // Meanwhile the top half of `bin` counts the bits used so far.
       for_each_held([&](int i) { bin[i] |= (common_bits + bin_bits) << 16; });
       do {
@@ -120,16 +134,16 @@ struct Ranker {
     steps == 2 ? arrange<3 * kStep>(count, first, k) : arrange<4 * kStep>(count, first, k);
   }
 
-  // After arrange(count, first, k): calls visit(rank, item) for each of the best k. The ranks below `first`
-  // may be in any order.
+  // After arrange(count, first, k): calls visit(rank, item) for the ranks from `from`, which is 0 or `first`,
+  // up to k. Those below `first` may be in any order.
   template <class Visit>
-  PYTOPK_DEVICE void emit(int first, int k, Visit visit) const {
+  PYTOPK_DEVICE void emit(int first, int k, Visit visit, int from = 0) const {
     const int begin = start_of(segments[first]), end = end_of(segments[k - 1]);
 #pragma unroll 1
-    for (int place = threadIdx.x; place < end; place += blockDim.x) {
+    for (int place = (from ? begin : 0) + threadIdx.x; place < end; place += blockDim.x) {
       const Candidate item = items[place];
       const int rank = place < begin ? place : rank_in(segments[place], item);
-      if (rank < k) visit(rank, item);
+      if (u32(rank - from) < u32(k - from)) visit(rank, item);
     }
   }
 
@@ -149,6 +163,19 @@ struct Ranker {
  private:
   using Half = std::conditional_t<sizeof(Candidate) == 8, u32, u64>;
   static constexpr int kHalfBits = 8 * sizeof(Half);
+
+  using Real = std::conditional_t<sizeof(Half) == 4, float, double>;
+  static constexpr Half kZeroKey = Half(1) << (kHalfBits - 1);
+
+  static PYTOPK_DEVICE Real value_of(Half key) {
+    return bit_cast<Real>((key < kZeroKey ? 0 - key : key ^ kZeroKey));
+  }
+
+  // And their distance is finite.
+  static PYTOPK_DEVICE bool lie_around_zero(Half highest, Half lowest) {
+    constexpr Half kLarge = kZeroKey / 8 * 7;
+    return highest - kZeroKey < kLarge && kZeroKey - 1 - lowest < kLarge;
+  }
 
   // A segment is its start << 16 | its size.
   static PYTOPK_DEVICE int start_of(u32 segment) { return segment >> 16; }

@@ -85,15 +85,6 @@ class Scanner {
     steps_ = (reversal_ ? ~0u >> reversal_ : last_tile) + 1;
   }
 
-  // Keeps the memory busy until the threshold is known.
-  PYTOPK_DEVICE void prefetch() const {
-    const Plan& plan = reader_.call.plan;
-    if (!F::kDense || blockIdx.x >= plan.prefetching_blocks || lane_index() != 0) return;
-    const int first = warp_ * plan.prefetched_vectors,
-              count = lesser_of(plan.prefetched_vectors, vectors_ - first);
-    if (count > 0) prefetch_vectors(reader_.address_of(first_position_ + first * F::kVectorItems), count);
-  }
-
   // Starts the loads that `run` needs first. The earlier, the more they hide.
   PYTOPK_DEVICE void load() { load(cursor.step); }
 
@@ -150,21 +141,22 @@ class Scanner {
       const int stop = lesser_of(steps_, cursor.meeting);
       for (; cursor.step < stop; ++cursor.step, cursor.pending = ~0u) {
         const int chunk = chunk_at(cursor.step);
-        take_magnitudes<F>(call, loaded_);
+        auto save = [&] {
+#pragma unroll
+          for (int v = 0; v < kVectors; ++v) copy[v * kWarpSize] = loaded_[v];
+        };
+        if (call.keys.by_magnitude()) save(), take_magnitudes<F>(call, loaded_);
         u32 hits = sieve.hits(call, chunk, loaded_) & cursor.pending;
         if (chunk + kChunk > vectors_) hits &= sieve.own_below(chunk, vectors_);
         hits = thin(hits, chunk);
-        if (hits != 0) {
-#pragma unroll
-          for (int v = 0; v < kVectors; ++v) copy[v * kWarpSize] = loaded_[v];
-        }
+        if (hits != 0 && !call.keys.by_magnitude()) save();
         load(cursor.step + 1);
         if (!warp_any(hits != 0)) continue;
         const Position position = position_at(chunk);
         cursor.pending = Buffer<Candidate>::append(hits, [&](u32 bit) {
           const u32 offset = Sieve<F>::template offset_of<kWarpSize>(bit);
           const auto bits = reinterpret_cast<const Aliasing<typename F::Bits>*>(copy)[offset].bits;
-          return F::pack(call, call.keys.encode(F::to_word(bits)), position + offset);
+          return F::candidate(call, F::to_word(bits), position + offset);
         });
         if (warp_any(cursor.pending != 0)) break;
       }

@@ -58,18 +58,16 @@ PYTOPK_DEVICE Sample<typename F::Candidate> sample_run(const RowReader<F>& reade
   return sampling.run_vectors == 2 ? sample_vectors<F, 2>(reader, run) : sample_vectors<F, 4>(reader, run);
 }
 
-template <class F>
-PYTOPK_DEVICE void prefetch_run(const RowReader<F>& reader, const Sampling& sampling, u32 number) {
-  if (!F::kDense) return;
-  const auto position = sampling.draw<typename F::Position>(number) * sampling.run_items(F::kVectorItems);
-  prefetch_sector(reader.address_of(position));
-  if (sampling.run_vectors == 4) prefetch_sector(reader.address_of(position) + 2 * kVectorBytes);
+// The group that a thread holds. Neighbouring strata go to different warps, whose cuts then lie close even in
+// sorted data.
+PYTOPK_DEVICE int own_group(const Sampling& sampling) {
+  return lane_index() * (sampling.groups / kWarpSize) + warp_index();
 }
 
-// The top 32 bits of the `rank`-th best of the warp's candidates, but for the last five.
+// The top 64 bits of the `rank`-th best of the warp's candidates, but for the last five.
 template <class Candidate>
-PYTOPK_DEVICE u32 rough_cut(Candidate own, int rank) {
-  u32 rough = u32(own >> (8 * sizeof(Candidate) - 32)) / kWarpSize * kWarpSize + lane_index(), cut;
+PYTOPK_DEVICE u64 rough_cut(Candidate own, int rank) {
+  u64 rough = u64(own >> (8 * sizeof(Candidate) - 64)) / kWarpSize * kWarpSize + lane_index(), cut;
 #pragma unroll 1
   do {
     cut = warp_max(rough);
@@ -81,14 +79,12 @@ PYTOPK_DEVICE u32 rough_cut(Candidate own, int rank) {
 // A value that `rank` of the threads' distinct candidates reach, and few more do. It lies between the rough
 // cuts `least` and `most`. `count` counts the threads in which its argument is true.
 template <class Candidate, class Count>
-PYTOPK_DEVICE Candidate bisect(Candidate own, int rank, u32 least, u32 most, Count count) {
-  constexpr int kLowBits = 8 * sizeof(Candidate) - 32;
-  // A step lower than need be, or a candidate that is the bound itself would take every bit to find.
-  Candidate low = Candidate((greater_of<u32>(least, kWarpSize) - kWarpSize) & ~u32(kWarpSize - 1))
-                  << kLowBits;
-  Candidate high = Candidate(most | (kWarpSize - 1)) << kLowBits | ~Candidate(0) >> 32;
-  for (;;) {
-    const Candidate middle = high - (high - low) / 2;
+PYTOPK_DEVICE Candidate bisect(Candidate own, int rank, u64 least, u64 most, Count count) {
+  constexpr int kLowBits = 8 * sizeof(Candidate) - 64;
+  Candidate low = Candidate(least & ~u64(kWarpSize - 1)) << kLowBits;
+  Candidate high = (Candidate(most | (kWarpSize - 1)) << kLowBits) + ((Candidate(1) << kLowBits) - 1);
+  // Often the lower bound will do, and it may be a candidate, which would take every bit to find.
+  for (Candidate middle = low;; middle = high - (high - low) / 2) {
     const int excess = count(own >= middle) - rank;
     if (excess >= 0 && excess <= Sampling::slack(rank)) return middle;
     low = excess < 0 ? low : middle;
@@ -100,14 +96,14 @@ PYTOPK_DEVICE Candidate bisect(Candidate own, int rank, u32 least, u32 most, Cou
 template <class Candidate>
 PYTOPK_DEVICE Candidate find_cut(Candidate own, int groups, int rank) {
   // If each warp finds the cut for its share of the rank, the block's lies between theirs.
-  u32* cuts = shared_header().partials.sums;
+  u64* cuts = shared_header().partials.highest;
   const int warps = groups / kWarpSize, warp = uniform_warp_index();
   if (warp < warps) {
-    const u32 cut = rough_cut(own, (rank + warps - 1) >> highest_bit(warps));
+    const u64 cut = rough_cut(own, (rank + warps - 1) >> highest_bit(warps));
     if (lane_index() == 0) cuts[warp] = cut;
   }
   __syncthreads();
-  const u32 cut = cuts[lane_index() & (warps - 1)];
+  const u64 cut = cuts[lane_index() & (warps - 1)];
   return bisect(own, rank, ~warp_max(~cut), warp_max(cut),
                 [](bool flag) { return __syncthreads_count(flag); });
 }

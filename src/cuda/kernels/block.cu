@@ -18,16 +18,11 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_block(const __grid_c
   const Sampling sampling = sampling_of(reader);
   const int winners = reader.winners();
   Scanner<F> scanner(reader, part_index(call));
-  if (call.plan.knobs & 1 && blockIdx.x < call.plan.prefetching_blocks && int(threadIdx.x) < sampling.groups)
-    prefetch_run(reader, sampling, threadIdx.x);
-  scanner.prefetch();
-  if (call.plan.knobs & 4) warm_arguments(call);
   await_earlier_kernels();
-  if (call.plan.knobs & 2) admit_later_kernels();
 
   // Each block of a cluster takes the same sample, which is quicker than sharing one.
   Sample<typename F::Candidate> sample{};
-  if (int(threadIdx.x) < sampling.groups) sample = sample_run(reader, sampling, threadIdx.x);
+  if (int(threadIdx.x) < sampling.groups) sample = sample_run(reader, sampling, own_group(sampling));
   scanner.load();
   const auto threshold = threshold_from(call.plan, sampling, sample);
   scanner.add_edges(threshold);
@@ -38,8 +33,8 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_block(const __grid_c
   if (count < winners || count > Buffer<typename F::Candidate>::capacity()) {
     return recover<F>(call, cluster, scanner.cursor, full, count);
   }
-  if (part_index(call) == 0) cluster.pull_all();
-  finish<F, F::kCommon>(call, cluster, count);
+  if (part_index(call) < call.plan.emitting_blocks) cluster.pull_all();
+  finish<F, F::kCommon>(call, cluster, count, call.plan.emitting_blocks);
 }
 
 Kernel block_kernel(FormatId format) {

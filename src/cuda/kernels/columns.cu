@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kColumnGroups* kWarpSize)
 
   if (warp >= rows || first_row + warp >= call.batch_rows) return;
   best = bests[lane_index() * kColumnSampleStride + warp * lanes];
-  const u32 rough = rough_cut(best, sampling.rank);
+  const u64 rough = rough_cut(best, sampling.rank);
   const Candidate threshold = bisect(best, sampling.rank, rough, rough, warp_count);
   if (lane_index() != 0) return;
   const RowScratch<Candidate> scratch(call, first_row + warp);

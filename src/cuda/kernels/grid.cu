@@ -45,20 +45,20 @@ __global__ void __launch_bounds__(kMaxThreads, 1) filter_rows(const __grid_const
   const int groups = sampling.groups, teams = call.plan.sample_teams;
   const bool has_group = int(threadIdx.x) < groups;
 
-  // The sample kernel has already awaited the input.
+  // The sample kernel has already awaited the input, so a block that samples for itself need not wait yet.
   Sample<Candidate> sample{};
-  if (has_group && teams == 0) sample = sample_run(reader, sampling, threadIdx.x);
+  if (has_group && teams == 0) sample = sample_run(reader, sampling, own_group(sampling));
   Scanner<F> scanner(reader, task.part);
   scanner.load();
-  scanner.prefetch();
-  if (call.plan.knobs & 4) warm_arguments(call);
-  await_earlier_kernels();
   admit_later_kernels();
+  if (teams > 0) await_earlier_kernels();
 #pragma unroll 4
-  for (int team = threadIdx.x; has_group && team < teams; team += groups) {
+  for (int team = own_group(sampling); has_group && team < teams; team += groups) {
     sample.add(reinterpret_cast<const Sample<Candidate>*>(scratch.samples())[team]);
   }
-  collect(call, scanner, threshold_from(call.plan, sampling, sample), scratch.list(), &scratch.state().found);
+  const Candidate threshold = threshold_from(call.plan, sampling, sample);
+  await_earlier_kernels();
+  collect(call, scanner, threshold, scratch.list(), &scratch.state().found);
 }
 
 Kernel sample_kernel(FormatId format) {

@@ -40,8 +40,6 @@ class NetworkSelect {
         length_(reader_.length()),
         winners_(winners) {}
 
-  PYTOPK_DEVICE void prefetch(Team team) const { prefetch_for_teams(reader_, team); }
-
   // Leaves the row's best in `winners`.
   PYTOPK_DEVICE void run() const {
     const int vectors = u32(longest_in_warp(reader_) + kItems - 1) / kItems;
@@ -140,8 +138,6 @@ __global__ void __launch_bounds__(kTeamBlockThreads) select_in_lanes(const __gri
   };
   const Team team(call);
   const NetworkSelect<F, kSize> selection(call, team, winners_of(team.index));
-  selection.prefetch(team);
-  if (call.plan.knobs & 4) warm_arguments(call);
   await_earlier_kernels();
   admit_later_kernels();
   selection.run();

@@ -13,26 +13,54 @@ struct Load {
   Tile tile;
 };
 
+// Fills the buffer from the row. Ends with a barrier.
+template <class F>
+PYTOPK_DEVICE void load_items(const RowReader<F>& reader, typename F::Position start, int count) {
+  using Candidates = Buffer<typename F::Candidate>;
+  constexpr int kVectors = Candidates::kPerThread / F::kVectorItems;
+  if constexpr (F::kCommon && kVectors > 0) {
+    if (reader.call.plan.addressing.whole_vectors) {
+      const int vectors = u32(count) / F::kVectorItems;
+      auto number = [&](int v) { return lesser_of<int>(v * blockDim.x + threadIdx.x, vectors - 1); };
+      uint4 loaded[kVectors];
+#pragma unroll
+      for (int v = 0; v < kVectors; ++v)
+        loaded[v] = reader.template vector_at<false>(start + number(v) * F::kVectorItems);
+#pragma unroll
+      for (int v = 0; v < kVectors; ++v) {
+        if (int(v * blockDim.x + threadIdx.x) >= vectors) break;
+#pragma unroll
+        for (int i = 0; i < F::kVectorItems; ++i) {
+          Candidates::items()[i * vectors + number(v)] =
+              F::candidate(reader.call, F::item_of(loaded[v], i), start + number(v) * F::kVectorItems + i);
+        }
+      }
+      return __syncthreads();
+    }
+  }
+  typename F::Candidate batch[Candidates::kPerThread];
+  reader.load_candidates(
+      batch, [&](int i) { return start + lesser_of<int>(i * blockDim.x + threadIdx.x, count - 1); });
+#pragma unroll
+  for (int i = 0; i < Candidates::kPerThread; ++i)
+    Candidates::items()[i * blockDim.x + threadIdx.x] = batch[i];
+  __syncthreads();
+}
+
 // Only with kMayOverflow can the run be longer than the buffer.
 template <class F, bool kMayOverflow>
-PYTOPK_DEVICE Load load_run(const Call& call, Assignment task, const RowReader<F>& reader) {
+PYTOPK_DEVICE Load load_run(const Call& call, u32 row, u32 run, const RowReader<F>& reader) {
   using Candidate = typename F::Candidate;
-  const RowScratch<Candidate> scratch(call, task.row);
-  const i64 start = task.part * call.plan.run_span;
+  const RowScratch<Candidate> scratch(call, row);
+  const i64 start = run * call.plan.run_span;
   const i64 remaining = scratch.count(reader.length()) - start;
   if (remaining <= 0) return {};
   int count = lesser_of(remaining, call.plan.run_span);
-  auto from_list = [run = scratch.list() + start](int number) { return run[number]; };
+  auto from_list = [list = scratch.list() + start](int number) { return list[number]; };
   if constexpr (kMayOverflow) {
     count = Buffer<Candidate>::absorb(call, 0, count, from_list);
   } else if (reader.length() <= call.plan.whole_length) {
-    Candidate batch[Buffer<Candidate>::kPerThread];
-    auto place = [&](int i) -> u32 { return lesser_of<int>(i * blockDim.x + threadIdx.x, count - 1); };
-    reader.load_candidates(batch, [&](int i) { return typename F::Position(start) + place(i); });
-#pragma unroll
-    for (int i = 0; i < Buffer<Candidate>::kPerThread; ++i)
-      Buffer<Candidate>::items()[i * blockDim.x + threadIdx.x] = batch[i];
-    __syncthreads();
+    load_items(reader, start, count);
   } else {
     Buffer<Candidate>::absorb_fitting(0, count, from_list);
   }
@@ -51,20 +79,22 @@ PYTOPK_DEVICE Load load_merged(const Call& call, Assignment task, i64 row_length
   return {start, load_tile(runs, task.part % call.tiles)};
 }
 
+// With several `emitters`, each has loaded the row's only run.
 template <class F, bool kSnug>
-PYTOPK_DEVICE void sort_load(const Call& call, Assignment task, Load load) {
+PYTOPK_DEVICE void sort_load(const Call& call, Assignment task, Load load, int emitters = 1) {
   using Candidate = typename F::Candidate;
   const i64 first_rank = load.tile.first_rank;
   const i64 wanted = lesser_of<i64>(load.tile.count, call.problem.k - first_rank);
   if (wanted <= 0) return;
   const bool is_final = call.pass == call.plan.merge_passes;
-  emit_best<Candidate, kSnug>(load.tile.count, wanted, call.plan.orders_all || !is_final, [&] {
-    Candidate* sorted = RowScratch<Candidate>(call, task.row).list(call.pass) + load.start + first_rank;
-    return [=, write = RowWriter<F>(call, task.row, first_rank)](int rank, Candidate item) {
-      if (is_final) return write(rank, item);
-      sorted[rank] = item;
-    };
-  });
+  Ranks ranks = Ranks::of_results(call.plan, wanted, task.part, emitters);
+  ranks.ordered |= !is_final;
+  if (ranks.from >= ranks.end) return;
+  const auto emit =
+      arrange_for<Candidate, kSnug>(ranks, load.tile.count, !F::kHuge && call.plan.bins_by_value);
+  if (is_final) return with_writer<F>(call, emit, task.row, first_rank);
+  Candidate* sorted = pinned(RowScratch<Candidate>(call, task.row).list(call.pass) + load.start + first_rank);
+  emit([&](int rank, Candidate item) { store_global(sorted + rank, item); });
 }
 
 // Out of line and last, so that the common path keeps its registers. The radix select shares this kernel so
@@ -74,7 +104,7 @@ __device__ __noinline__ void finish_by_selecting(const Call& call) {
   const Assignment task(call);
   if (RowScratch<typename F::Candidate>(call, task.row).sample_failed()) RefillList<F>::run(call, task.row);
   if (call.plan.trims) return TrimList<F>::run(call, task.row);
-  sort_load<F, false>(call, task, load_run<F, true>(call, task, {call, task.row}));
+  sort_load<F, false>(call, task, load_run<F, true>(call, task.row, task.part, {call, task.row}));
 }
 
 template <class F>
@@ -83,21 +113,24 @@ __global__ void __launch_bounds__(kMaxThreads, 1) sort_runs(const __grid_constan
   const Assignment task(call);
   const RowScratch<Candidate> scratch(call, task.row);
   const RowReader<F> reader(call, task.row);
-  if (call.plan.knobs & 4) warm_arguments(call);
   await_earlier_kernels();
   admit_later_kernels();
   if (call.pass == 0 && is_ragged(call)) {
     if (reader.length() < call.problem.k) pad_with_blocks<F>(call, task.row, task.part, call.blocks_per_row);
-    if (task.part * call.plan.run_span >= call.plan.list_capacity && task.part >= reader.parts()) return;
+    const bool may_sort = task.part * call.plan.run_span < call.plan.list_capacity ||
+                          int(task.part) < call.plan.emitting_blocks;
+    if (!may_sort && task.part >= reader.parts()) return;
   }
   if (call.pass == 0 && reader.length() > call.plan.whole_length) {
     const i64 longest_run = lesser_of<i64>(scratch.state().found, call.plan.run_span);
     const bool overflows = longest_run > Buffer<Candidate>::capacity();
     if (scratch.sample_failed() || call.plan.trims || overflows) return finish_by_selecting<F>(call);
   }
-  sort_load<F, F::kCommon>(call, task,
-                           call.pass == 0 ? load_run<F, false>(call, task, reader)
-                                          : load_merged<Candidate>(call, task, reader.length()));
+  const int emitters = call.plan.emitting_blocks;
+  const Load load =
+      call.pass > 0 ? load_merged<Candidate>(call, task, reader.length())
+                    : load_run<F, false>(call, task.row, int(task.part) < emitters ? 0 : task.part, reader);
+  sort_load<F, F::kCommon>(call, task, load, emitters);
 }
 
 Kernel runs_kernel(FormatId format) {

@@ -82,7 +82,7 @@ PYTOPK_DEVICE typename F::Word find_floor(const Call& call, Team team, typename 
     const Word middle = high - (high - low) / 2;
     u32 passing = 0;
 #pragma unroll
-    for (const Word key : keys) passing += key >= middle;
+    for (int g = 0; g < kGroups; ++g) passing += keys[g] >= middle;
     const int count = team.small_sum(passing);
     low = count < k ? low : middle;
     high = count < k ? middle - 1 : count <= call.plan.passing_groups ? middle : high;
@@ -200,7 +200,6 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_warp(const __grid_co
           ? RowReader<F>(call, locate_by_strides(call, lesser_of(loader.row(), call.batch_rows - 1)))
           : reader;
   Shortlist<F> list(reader, team);
-  prefetch_for_teams(reader, team);
   await_earlier_kernels();
   admit_later_kernels();
 

@@ -7,21 +7,32 @@ namespace {
 // The radix select keeps its histogram in the buffer.
 constexpr int kLeastThreads = kRadixBins * sizeof(u32) / kCandidateBytesPerThread;
 
-// The block that sorts a run of a list that needs merging. Small ones hide each other's latencies.
-int threads_for_runs(const Task& task, double candidates) {
-  return task.clamp_threads(candidates <= kMaxMergeWays * task.capacity(256) ? 256 : 512);
+int passes_to_merge(i64 runs) { return divide_up(bit_width(runs - 1), bit_width(kMaxMergeWays - 1)); }
+
+// For a list that needs merging. Small blocks hide each other's latencies, but large ones may spare a pass.
+int threads_for_runs(const Task& task, i64 candidates) {
+  auto passes = [&](int threads) { return passes_to_merge(divide_up(candidates, task.capacity(threads))); };
+  const int threads = task.clamp_threads(passes(256) > 1 ? 512 : 256);
+  return passes(task.max_threads) < passes(threads) ? task.max_threads : threads;
 }
 
 // Plans the merges, the scratch and the batches.
 void plan_merges(const Task& task, Plan& plan) {
   const i64 runs = divide_up(plan.list_capacity, plan.run_span);
-  plan.run_blocks = std::max<i64>(runs, plan.split);
-  plan.merge_passes = divide_up(bit_width(runs - 1), bit_width(kMaxMergeWays - 1));
+  if (runs == 1 && !plan.trims) {
+    plan.emitting_blocks = task.emitting_blocks(
+        std::clamp<i64>(task.device.multiprocessors / task.rows, 1, divide_up(task.k, 128)));
+  }
+  plan.run_blocks = std::max<i64>({runs, plan.split, plan.emitting_blocks});
+  plan.merge_passes = passes_to_merge(runs);
   if (runs > 1) {
     plan.merge_ways = std::min<int>(std::ceil(std::pow(runs, 1.0 / plan.merge_passes) - 1e-9), kMaxMergeWays);
-    plan.merge_threads = task.clamp_threads(256);
+    plan.merge_threads = task.clamp_threads(plan.run_threads > 256 ? 512 : 256);
   }
   plan.launches += plan.merge_passes;
+
+  plan.bins_by_value = task.problem.type.kind == Kind::BFloat ||
+                       (task.problem.type.kind == Kind::Float && task.item_size >= 4);
 
   const bool has_state = plan.strategy != Strategy::Sort;
   const i64 state_bytes = has_state ? sizeof(RowState) : 0;

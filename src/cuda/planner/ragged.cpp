@@ -28,8 +28,7 @@ Plan plan_like(Plan (*make)(const Task&), const Task& task, Problem problem, i64
   overrides.fault = task.overrides.fault;
   overrides.counts = task.overrides.counts;
   Plan plan = make({problem, task.device, overrides});
-  plan.longest_row = longest;
-  plan.spare_position_bits = 32 - bit_width(longest);
+  task.set_longest_row(plan, longest);
   return plan;
 }
 
@@ -41,8 +40,8 @@ Plan plan_short_rows(const Task& task) {
   Plan plan = plan_like(choose_for_topk, task, task.problem, task.rows, typical, 0);
   if (!has_teams(plan)) plan = plan_like(plan_warp, task, task.problem, task.rows, typical, 0);
   // A warp takes as long as its longest row.
-  plan.longest_row = std::clamp((plan.strategy == Strategy::Lanes ? 512 : 128) * plan.split, 1024, 4096) - 1;
-  plan.spare_position_bits = 32 - bit_width(plan.longest_row);
+  task.set_longest_row(
+      plan, std::clamp((plan.strategy == Strategy::Lanes ? 512 : 128) * plan.split, 1024, 4096) - 1);
   return plan;
 }
 

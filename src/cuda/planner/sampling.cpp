@@ -51,7 +51,8 @@ Sampling block_sampling(const Task& task, int threads) {
   const i64 wanted_groups =
       power_above(std::max<i64>({i64(items / longest_run), for_sorted_data, least, 2 * kWarpSize}));
   const int groups = chosen(task.overrides.groups, std::min<i64>(wanted_groups, threads));
-  const i64 wanted_items = chosen(task.overrides.samples, 4) * task.vector_items;
+  const i64 wanted_items =
+      chosen(task.overrides.samples, std::clamp<i64>(task.vectors / 16 / groups, 1, 4)) * task.vector_items;
   const int run_vectors = longest_run_within(task, std::min(wanted_items, most_group_items(task, groups)));
   return make_sampling(task, groups, 1, run_vectors, kBlockDeviations);
 }
@@ -67,7 +68,7 @@ Sampling grid_sampling(const Task& task, int threads, double room) {
   const bool takes_runs = task.buffer_holds_winners(task.max_threads);
   // The candidates spread by about sqrt(k * spacing), and should fit one block's buffer.
   const double buffer = task.capacity(task.max_threads);
-  const double fitting_spacing = std::max(std::pow((buffer - task.k) / 7.5, 2) / task.k, task.n / 131072.0);
+  const double fitting_spacing = std::max(std::pow((buffer - task.k) / 7.5, 2) / task.k, task.n / 262144.0);
   const double widest_spacing = takes_runs ? std::clamp(fitting_spacing, 1.0, buffer / 32) : task.n;
   const double items =
       chosen(task.overrides.samples, task.n / std::min(items_per_sample(task, 0.02), widest_spacing));

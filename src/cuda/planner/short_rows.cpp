@@ -63,8 +63,8 @@ Plan plan_warp(const Task& task) {
   if (plan.crosswise) {
     const i64 fitting = power_below(task.device.shared_bytes_per_block /
                                     shortlist_bytes(plan.split * plan.network_size, task.candidate_bytes));
-    const i64 teams =
-        std::min({i64{64} / task.item_size, power_below(task.rows / task.device.multiprocessors), fitting});
+    const i64 teams = std::min(
+        {i64{64} / task.item_size, power_below(task.rows / (task.device.multiprocessors / 2)), fitting});
     plan.threads =
         chosen(task.overrides.threads, std::clamp<i64>(teams * plan.split, kTeamBlockThreads, 512));
   }

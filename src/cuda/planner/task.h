@@ -32,7 +32,8 @@ struct Task {
   const i64 vectors = divide_up(n, vector_items);
   const bool huge = bit_width(n) > 32;
   const int candidate_bytes = huge || item_size == 8 ? 16 : 8;
-  const int max_cluster_blocks = device.architecture >= 90 ? kMaxClusterBlocks : 1;
+  const int max_cluster_blocks =
+      device.architecture >= 90 ? kMaxClusterBlocks << device.has_large_clusters : 1;
   const int max_threads =
       std::min<i64>(kMaxThreads, power_below((device.shared_bytes_per_block - buffer_shared_bytes(0)) /
                                              (kCandidateBytesPerThread + kWorkBytesPerThread)));
@@ -78,14 +79,17 @@ struct Task {
   Plan start(Strategy strategy) const {
     Plan plan{};
     plan.strategy = strategy;
-    plan.split = plan.launches = 1;
+    plan.split = plan.launches = plan.emitting_blocks = 1;
     plan.addressing = addressing;
     plan.row_source = is_ragged ? RowSource::Lengths : RowSource::Strides;
-    plan.longest_row = n;
     plan.huge = huge;
     plan.candidate_bytes = candidate_bytes;
     plan.chained = device.architecture >= 90;
-    plan.spare_position_bits = (huge ? 64 : 32) - bit_width(n);
+    set_longest_row(plan, n);
+    plan.packed_outputs = problem.operation == Operation::TopK && !is_ragged &&
+                          !problem.ordering.by_magnitude && addressing.access == Access::Dense &&
+                          problem.axis.value_stride == item_size &&
+                          problem.axis.index_stride == sizeof(i64) && problem.index_size == sizeof(i64);
     plan.orders_all = problem.sorted && problem.operation == Operation::TopK;
     if (problem.operation == Operation::Kth && strategy < Strategy::Bracket) plan.first_written_rank = k - 1;
     plan.fault = overrides.fault;
@@ -93,9 +97,21 @@ struct Task {
     return plan;
   }
 
+  void set_longest_row(Plan& plan, i64 length) const {
+    plan.longest_row = length;
+    plan.spare_position_bits = (plan.huge ? 64 : 32) - bit_width(length);
+    plan.sign_mask =
+        problem.ordering.by_magnitude && (item_size != 4 || plan.spare_position_bits >= 2) ? 3 : 0;
+  }
+
   // The plan's share of a row for each of `split` blocks. A ragged row works out its own, and no less than
   // this.
   i64 part_vectors(i64 split, i64 least) const { return is_ragged ? least : divide_up(vectors, split); }
+
+  // Multiprocessors that have nothing else to do speed up the ordered writes of a large k.
+  int emitting_blocks(i64 blocks) const {
+    return problem.sorted && problem.operation == Operation::TopK && k >= 512 ? blocks : 1;
+  }
 
   void set_batches(Plan& plan, i64 most_rows) const {
     const i64 batches = divide_up(rows, most_rows);

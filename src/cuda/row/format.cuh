@@ -40,10 +40,10 @@ struct Format {
     }
   }
 
-  // A vector of one item.
-  static PYTOPK_DEVICE uint4 repeat(Word item) {
-    const Word word = to_bits(item) * (~Word(0) / Bits(~Bits(0)));
-    const u32 low = word, high = word >> (kWordBits - 32);
+  static PYTOPK_DEVICE Word repeat_in_word(Word item) { return to_bits(item) * (~Word(0) / Bits(~Bits(0))); }
+
+  static PYTOPK_DEVICE uint4 worst_vector(const Call& call) {
+    const u32 low = call.packing.worst, high = kItemBits == 64 ? call.packing.worst >> 32 : low;
     return {low, high, low, high};
   }
 
@@ -51,6 +51,14 @@ struct Format {
     const Position reversed = ~position << call.plan.spare_position_bits;
     return Candidate(key) << (kCandidateBits - kWordBits) | Candidate(reversed) << kPositionShift;
   }
+
+  // A magnitude's key does not tell the item's sign, so two spare bits below the position may: see sign_code.
+  static PYTOPK_DEVICE Candidate candidate(const Call& call, Word item, Position position) {
+    return pack(call, call.keys.encode(item), position) | (sign_code(item) & call.plan.sign_mask);
+  }
+
+  // Never 0, which stands for an unknown sign.
+  static PYTOPK_DEVICE u32 sign_code(Word item) { return u32(item >> (kWordBits - 1)) + 1; }
 
   static PYTOPK_DEVICE Word key_of(Candidate candidate) {
     return to_word(Bits(candidate >> (kCandidateBits - kItemBits)));

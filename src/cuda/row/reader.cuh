@@ -66,11 +66,6 @@ class RowReader {
   }
   PYTOPK_DEVICE RowReader<typename F::Aligned> aligned() const { return {call, Row{items_, i64(length_)}}; }
 
-  // For a dense row.
-  PYTOPK_DEVICE const char* address_of(Position position) const {
-    return items_ + i64(position) * sizeof(Bits);
-  }
-
   // The whole vector whose first item lies `ahead` after `position`. A constant `ahead` costs nothing.
   template <bool kLastUse>
   PYTOPK_DEVICE uint4 vector_at(Position position, int ahead = 0) const {
@@ -87,7 +82,7 @@ class RowReader {
   // For an aligned row: the vector at `position`, which goes on with the worst item past the row's end.
   PYTOPK_DEVICE uint4 padded_vector_at(int position) const {
     const int count = int(length_) - position;
-    if constexpr (F::kDense) return count > 0 ? vector_at<false>(position) : F::repeat(worst());
+    if constexpr (F::kDense) return count > 0 ? vector_at<false>(position) : F::worst_vector(call);
     const char* address = items_ + position * stride();
     return gather(address, stride(), [&](int i) { return i < count; });
   }
@@ -103,7 +98,7 @@ class RowReader {
 #pragma unroll
     for (int v = 0; v < kCount; ++v) {
       if constexpr (F::kDense) {
-        vectors[v] = F::repeat(worst());
+        vectors[v] = F::worst_vector(call);
         if (!kPadded || v < count) vectors[v] = load_global<uint4>(address);
         address += distance;
       } else {
@@ -132,12 +127,11 @@ class RowReader {
         items[i] = F::to_word(load_global<Bits>(items_ + i64(position_of(i)) * stride()));
     }
 #pragma unroll
-    for (int i = 0; i < kCount; ++i)
-      candidates[i] = F::pack(call, call.keys.encode(items[i]), position_of(i));
+    for (int i = 0; i < kCount; ++i) candidates[i] = F::candidate(call, items[i], position_of(i));
   }
 
   PYTOPK_DEVICE typename F::Candidate candidate(Position position) const {
-    return F::pack(call, call.keys.encode(item(position)), position);
+    return F::candidate(call, item(position), position);
   }
 
  private:

@@ -58,8 +58,11 @@ template <class Pair, u32 kOnes>
 struct Float16Arithmetic {
   template <int kWords>
   static PYTOPK_DEVICE u32 sift(const u32 (&words)[kWords], u32 flip, u32 limit) {
-    return sift_by_masks<16>(
-        words, flip, [&](u32 word) { return __hge2_mask(bit_cast<Pair>(word), bit_cast<Pair>(limit)); });
+    const Pair bound = bit_cast<Pair>(limit ^ flip);
+    return flip ? sift_by_masks<16>(words, 0,
+                                    [&](u32 word) { return __hle2_mask(bit_cast<Pair>(word), bound); })
+                : sift_by_masks<16>(words, 0,
+                                    [&](u32 word) { return __hge2_mask(bit_cast<Pair>(word), bound); });
   }
 
   template <bool kNanWins>
@@ -101,43 +104,39 @@ PYTOPK_DEVICE void transform_words(uint4 (&vectors)[kCount], Transform transform
   for (uint4& v : vectors) v = {transform(v.x), transform(v.y), transform(v.z), transform(v.w)};
 }
 
-// Items of up to 32 bits are compared packed. 64-bit ones leave time to build each key.
+// Items of up to 32 bits are compared packed. 64-bit ones leave time to build each key, but for the one read.
 template <class F>
-struct Packing {
+struct Packed {
   static constexpr bool kPacked = F::kItemBits <= 32;
-  static constexpr u32 kSign = 1u << 31;
-
-  static PYTOPK_DEVICE u32 repeat(u32 word) { return F::repeat(word).x; }
-
-  // What to xor into packed items so that the greater one wins in their arithmetic.
-  static PYTOPK_DEVICE u32 orientation(const KeyRule& keys) {
-    if (keys.by_magnitude() && !keys.is_float()) return int(keys.flip<u32>()) >> 31;
-    return repeat(keys.flip<u32>() ^ (keys.is_float() ? kSign : 0));
-  }
 
   template <class Work>
   static PYTOPK_DEVICE void with_arithmetic(const Call& call, Work work) {
     if constexpr (F::kItemBits == 32) {
       if (call.keys.is_float()) return work(Float32Arithmetic{});
     } else if constexpr (F::kItemBits == 16) {
-      if (call.problem.type.kind == Kind::BFloat)
-        return work(Float16Arithmetic<__nv_bfloat162, 0x3f803f80>{});
+      if (call.packing.is_bfloat) return work(Float16Arithmetic<__nv_bfloat162, 0x3f803f80>{});
       if (call.keys.is_float()) return work(Float16Arithmetic<__half2, 0x3c003c00>{});
     }
     work(UnsignedArithmetic<F::kItemBits>{});
   }
 };
 
-// Where the order is by magnitude, packed items must go through this before they are compared. Their keys
+// Where the order is by magnitude, items must go through this before they are compared. Their keys
 // stay the same.
 template <class F, int kCount>
 PYTOPK_DEVICE void take_magnitudes(const Call& call, uint4 (&vectors)[kCount]) {
-  if constexpr (Packing<F>::kPacked) {
-    if (!call.keys.by_magnitude()) return;
-    if (F::kItemBits > 8 && call.keys.is_float()) {
-      return transform_words(vectors,
-                             [](u32 word) { return word & ~(kLowBits<F::kItemBits> << (F::kItemBits - 1)); });
+  if (!call.keys.by_magnitude()) return;
+  if constexpr (F::kItemBits == 64) {
+#pragma unroll
+    for (int i = 0; i < 2 * kCount; ++i) {
+      u32 &low = i % 2 ? vectors[i / 2].z : vectors[i / 2].x,
+          &high = i % 2 ? vectors[i / 2].w : vectors[i / 2].y;
+      const u64 item = u64(high) << 32 | low, magnitude = int(high) < 0 ? call.keys.negate(item) : item;
+      low = magnitude, high = magnitude >> 32;
     }
+  } else if (F::kItemBits > 8 && call.keys.is_float()) {
+    transform_words(vectors, [](u32 word) { return word & ~(kLowBits<F::kItemBits> << (F::kItemBits - 1)); });
+  } else {
     transform_words(vectors, [](u32 word) -> u32 {
       return F::kItemBits == 8    ? __vabs4(word)
              : F::kItemBits == 16 ? __vabs2(word)
@@ -151,9 +150,9 @@ PYTOPK_DEVICE void take_magnitudes(const Call& call, uint4 (&vectors)[kCount]) {
 template <class F, int kRun, int kCount>
 PYTOPK_DEVICE void find_best_keys(const Call& call, const uint4 (&vectors)[kRun * kCount],
                                   typename F::Word (&keys)[kCount]) {
-  using P = Packing<F>;
+  using P = Packed<F>;
   if constexpr (P::kPacked) {
-    const u32 flip = P::orientation(call.keys);
+    const u32 flip = call.packing.orientation;
     auto reduce = [&](auto arithmetic, auto nan_wins) {
       constexpr auto best = decltype(arithmetic)::template best<decltype(nan_wins)::value>;
 #pragma unroll
@@ -184,7 +183,7 @@ PYTOPK_DEVICE void find_best_keys(const Call& call, const uint4 (&vectors)[kRun 
 // Deals a lane's words to eight groups in turn, and keeps an item of each: its best, but that NaN may lose.
 template <class F>
 class GroupBests {
-  using P = Packing<F>;
+  using P = Packed<F>;
   using Word = typename F::Word;
   static constexpr int kGroups = 8;
 
@@ -192,7 +191,7 @@ class GroupBests {
   PYTOPK_DEVICE explicit GroupBests(const Call& call) {
 #pragma unroll
     for (Word& best : bests_) {
-      best = P::kPacked ? P::repeat(call.keys.worst_item<u32>()) ^ P::orientation(call.keys) : 0;
+      best = P::kPacked ? u32(call.packing.worst ^ call.packing.orientation) : 0;
     }
   }
 
@@ -206,7 +205,7 @@ class GroupBests {
         bests_[w % kGroups] = better(bests_[w % kGroups], words[w]);
     };
     if constexpr (P::kPacked) {
-      const u32 flip = P::orientation(call.keys);
+      const u32 flip = call.packing.orientation;
       P::with_arithmetic(call, [&](auto arithmetic) {
         constexpr auto best = decltype(arithmetic)::template best<false>;
         if (flip == 0) return add_by(best);
@@ -231,7 +230,8 @@ class GroupBests {
     if constexpr (P::kPacked) {
       P::with_arithmetic(call, [&](auto arithmetic) { join_by(decltype(arithmetic)::template best<false>); });
 #pragma unroll
-      for (Word& key : keys) key = call.keys.encode(F::to_word(F::to_bits(key ^ P::orientation(call.keys))));
+      for (int g = 0; g < kCount; ++g)
+        keys[g] = call.keys.encode(F::to_word(F::to_bits(keys[g] ^ call.packing.orientation)));
     } else {
       join_by(greater_of<u64>);
     }
@@ -245,11 +245,11 @@ class GroupBests {
 // cannot be rebuilt from them.
 template <class F, int kCount>
 PYTOPK_DEVICE void make_sortable(const Call& call, uint4 (&vectors)[kCount]) {
-  using P = Packing<F>;
+  using P = Packed<F>;
   if constexpr (P::kPacked) {
     // Arithmetic turns -0 to +0 and any NaN to the greatest one. Where NaN loses, order the negated items.
     const bool mirrors = call.keys.is_float() && !call.keys.nan_wins();
-    const u32 flip = P::orientation(call.keys) ^ (mirrors ? P::repeat(P::kSign) : 0);
+    const u32 flip = call.packing.orientation ^ (mirrors ? kLowBits<F::kItemBits> << (F::kItemBits - 1) : 0);
     P::with_arithmetic(call, [&](auto arithmetic) {
       if (mirrors)
         return transform_words(vectors, [&](u32 word) { return ~arithmetic.sortable(word, flip); });
@@ -267,28 +267,24 @@ PYTOPK_DEVICE void make_sortable(const Call& call, uint4 (&vectors)[kCount]) {
 // Finds the items of a few vectors whose keys pass a test, as one bit an item.
 template <class F>
 class Sieve {
-  using P = Packing<F>;
+  using P = Packed<F>;
   using Word = typename F::Word;
 
  public:
   static constexpr int kVectors = F::kItemBits == 8 ? 2 : 4;  // at most 32 items
 
   static PYTOPK_DEVICE Sieve at_least(const KeyRule& keys, Word key) {
-    if constexpr (P::kPacked) {
-      if (!keys.is_float()) {
-        key = greater_of(key, keys.least_key<u32>());
-        return {P::repeat(key - (P::orientation(keys) == 0 ? keys.least_key<u32>() : 0)), 0};
-      }
-      // A float comparison fails NaN. Where NaN wins, test the negated items for losing instead.
-      key = greater_of(key, keys.least_key<u32>());
-      if (keys.nan_wins()) key = keys.step<u32>() - key;
-      // Beyond either infinity the limit is a NaN, which passes nothing: right above, inverted below.
-      const bool passes_all = key < P::kSign - keys.infinity<u32>();
-      return {P::repeat(keys.fold(key) ^ P::kSign),
-              passes_all != keys.nan_wins() ? first_vectors(kVectors) : 0};
-    } else {
-      return {key, 0};
+    constexpr Word kSign = Word(1) << (F::kWordBits - 1);
+    key = greater_of(key, keys.least_key<Word>());
+    if (!keys.is_float()) {
+      // Keys of the largest magnitudes start at the least key. Other integers' have no offset.
+      return {F::repeat_in_word(key - (keys.flip<Word>() & kSign ? 0 : keys.least_key<Word>())), 0};
     }
+    if (keys.nan_wins()) key = keys.step<Word>() - key;
+    // Beyond either infinity the limit is a NaN, which passes nothing: right above, inverted below.
+    const bool passes_all = key < kSign - keys.infinity<Word>();
+    return {F::repeat_in_word(keys.fold(key) ^ kSign),
+            passes_all != keys.nan_wins() ? first_vectors(kVectors) : 0};
   }
 
   static PYTOPK_DEVICE Sieve above(const KeyRule& keys, Word key) {
@@ -307,12 +303,19 @@ class Sieve {
     if constexpr (P::kPacked) {
       u32 words[4 * kVectors];
       memcpy(words, vectors, sizeof(words));
-      const u32 flip = pinned(P::orientation(call.keys) ^ (call.keys.nan_wins() ? P::repeat(P::kSign) : 0));
-      P::with_arithmetic(call, [&](auto arithmetic) { found = arithmetic.sift(words, flip, limit); });
+      P::with_arithmetic(
+          call, [&](auto arithmetic) { found = arithmetic.sift(words, call.packing.sift_flip, limit); });
     } else {
+      auto sift = [&](auto passes) {
 #pragma unroll
-      for (int i = 0; i < 2 * kVectors; ++i) {
-        found |= u32(call.keys.encode(F::item_of(vectors[i / 2], i % 2)) >= limit) << i;
+        for (int i = 0; i < 2 * kVectors; ++i) {
+          if (passes(F::item_of(vectors[i / 2], i % 2) ^ call.packing.sift_flip)) found |= 1u << i;
+        }
+      };
+      if (call.keys.is_float()) {
+        sift([&](u64 item) { return bit_cast<double>(item) >= bit_cast<double>(limit); });
+      } else {
+        sift([&](u64 item) { return item >= limit; });
       }
     }
     return found ^ inversion;

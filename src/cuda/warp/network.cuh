@@ -94,6 +94,9 @@ struct BestList {
 
   // Leaves each lane of an aligned team of `width` lanes with the best of the team.
   PYTOPK_DEVICE void share(int width) {
+    if constexpr (sizeof(Candidate) <= sizeof(u64)) {
+      if (width == kWarpSize) return share_in_warp();
+    }
 #pragma unroll 1
     for (int distance = 1; distance < width; distance *= 2) {
       Candidate other[kSize];
@@ -104,6 +107,20 @@ struct BestList {
   }
 
  private:
+  // A whole warp has a maximum in one step, so its lanes just hand in their best in turn.
+  PYTOPK_DEVICE void share_in_warp() {
+    Candidate shared[kSize];
+#pragma unroll
+    for (int rank = 0; rank < kSize; ++rank) {
+      shared[rank] = warp_max(best[0]);
+      const bool wins = best[0] == shared[rank];
+#pragma unroll
+      for (int i = 0; i + 1 < kSize - rank; ++i) best[i] = wins ? best[i + 1] : best[i];
+    }
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) best[i] = shared[i];
+  }
+
   // The better half of two sorted lists is their pairwise maximum, one reversed, and that is bitonic.
   PYTOPK_DEVICE void merge(const Candidate* sorted) {
 #pragma unroll

@@ -54,15 +54,6 @@ PYTOPK_DEVICE PlacedRow locate_for_team(const Call& call, u32 row) {
   return teams_are_ragged<F>(call) ? locate_by_length(call, row) : locate_by_strides(call, row);
 }
 
-// For rows that follow each other in memory: asks for those of the warp.
-template <class F>
-PYTOPK_DEVICE void prefetch_for_teams(const RowReader<F>& reader, Team team) {
-  const Call& call = reader.call;
-  if (!F::kDense || blockIdx.x >= call.plan.prefetching_blocks || lane_index() != 0) return;
-  const int rows = lesser_of<int>(kWarpSize >> highest_bit(team.width), call.batch_rows - team.row());
-  if (rows > 0) prefetch_vectors(reader.address_of(0), rows * (reader.length() / F::kVectorItems));
-}
-
 // The teams of a warp go in step, each for as long as the longest row needs.
 template <class F>
 PYTOPK_DEVICE int longest_in_warp(const RowReader<F>& reader) {
@@ -73,14 +64,14 @@ PYTOPK_DEVICE int longest_in_warp(const RowReader<F>& reader) {
 template <class F, class PositionOf>
 PYTOPK_DEVICE void write_for_team(const Call& call, u32 row, int lane, int lanes, PositionOf position_of) {
   const PlacedRow placed = locate_for_team<F>(call, row);
-  const RowWriter<F> writer(call, placed);
   int winners = call.problem.k;
   if (teams_are_ragged<F>(call)) {
     if (!placed.values) return;
     winners = lesser_of(call.problem.k, placed.length);
-    writer.pad(lane, lanes);
+    RowWriter<F>(call, placed).pad(lane, lanes);
   }
-  writer.write_each(lane, lanes, winners, position_of);
+  with_writer<F>(
+      call, [&](const auto& writer) { writer.write_each(lane, lanes, winners, position_of); }, placed);
 }
 
 }  // namespace pytopk::cuda
