@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.data import DTYPES, KINDS, ONE_OF_EACH_SIZE, make, orderings
 from support.devices import CPU, using_threads
-from support.family import Rows
+from support.family import Rows, integers
 from support.layouts import unbacked
 
 import pytopk
@@ -43,6 +43,13 @@ def test_tiny_rows_in_lanes(dtype):
             swapped = x.astype(x.dtype.newbyteorder()) if dtype.kind in "iuf" else x
             for view in (x, swapped[:, :50], np.ascontiguousarray(x.mT).mT):
                 CPU.check(view, k, index_dtype="int32" if n == 5 else "int64", **order)
+
+
+@each_size
+def test_the_kth_by_a_network_of_every_size(dtype):
+    for n in range(1, 129):
+        rows = Rows(CPU, make((67, n), dtype, ("normal", "specials", "equal")[n % 3]))
+        rows.check_kthvalue(n - n // 3 if n % 2 else integers(67, 1, n))
 
 
 @each_size

@@ -154,11 +154,12 @@ bool suits_columns(const Problem& problem) {
          (problem.operation == Operation::TopK || 16 * problem.k <= problem.axis.extent);
 }
 
-// Loading and storing each item, and k steps of insertion in vectors of about 32 bytes.
-double nanoseconds_per_lane_row(const Problem& problem, double n, double k) {
+// Loading and storing each item, and steps in vectors of about 32 bytes.
+double nanoseconds_per_lane_row(const Problem& problem, int n, int k) {
   const bool loads_lines = problem.dims[0].input_stride == problem.type.size;
-  const double results = problem.operation == Operation::Kth ? 1 : k;
-  return 2 + (loads_lines ? 0.1 : 0.35) * n + results + k * (n - k / 2) * problem.type.size / 32;
+  const bool is_kth = problem.operation == Operation::Kth;
+  const int steps = is_kth ? std::min(insertion_steps(n, k), network_steps(n)) : insertion_steps(n, k);
+  return 2 + (loads_lines ? 0.1 : 0.35) * n + (is_kth ? 1 : k) + steps * problem.type.size / 32.0;
 }
 
 bool suits_lanes(const Problem& problem, int64_t n, int64_t k) {
@@ -267,7 +268,7 @@ void plan_transfer(const Problem& problem, Plan& plan) {
   plan.threads = threads_for(plan, problem.rows * row_time);  // they share long rows too
   if (problem.operation != Operation::Mark || problem.rank == 0 || problem.dims_number_items) return;
   const bool interleave = rows_interleave(problem);
-  plan.marks_panels = problem.dims[0].extent >= 8 && (interleave || n < 24);
+  plan.marks_panels = problem.dims[0].extent >= 24 && (interleave || n < 24);
   if (plan.marks_panels) plan.task_rows = interleave ? kTileBytes / problem.type.size : 128;
 }
 

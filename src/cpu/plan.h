@@ -98,6 +98,15 @@ const char* strategy_name(Strategy strategy);
 
 inline bool needs_long_positions(const Problem& problem) { return problem.axis.extent >> 32 != 0; }
 
+// The cost of inserting a row's items into its best k, in lanes.
+inline int insertion_steps(int n, int k) { return k * (2 * n - k) / 2; }
+
+// In the same steps, that of sorting its keys by a network and then finding where the k-th is.
+inline int network_steps(int n) {
+  const int levels = 32 - __builtin_clz(n | 1);
+  return n * (levels * levels + 12) / 6;
+}
+
 // The first item of a sample's `number`-th run. The golden ratio keeps periodic data from lining up with
 // them.
 inline std::int64_t drawn_position(std::int64_t number, double stratum, int run_items) {

@@ -20,7 +20,7 @@ void Worker::check() {
   next_poll_ = Clock::now() + kPollInterval;
 }
 
-void Worker::share(int threads, const std::function<void(Worker&)>& work) {
+void Worker::share_function(int threads, const std::function<void(Worker&)>& work) {
   if (threads <= 1) return work(*this);
   std::atomic<bool> stop{false};
   std::exception_ptr failure;

@@ -46,13 +46,17 @@ class Worker {
   }
 
   // Runs `work` on this thread and on up to `threads` - 1 more, and rethrows the first failure.
-  void share(int threads, const std::function<void(Worker&)>& work);
+  template <class Work>
+  void share(int threads, const Work& work) {
+    share_function(threads, std::cref(work));  // a copy would allocate
+  }
 
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr std::int64_t kItemsBetweenChecks = 1 << 18;
 
   void check();
+  void share_function(int threads, const std::function<void(Worker&)>& work);
 
   const Interrupted interrupted_;
   const std::atomic<bool>* stop_ = nullptr;

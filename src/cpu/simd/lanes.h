@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/simd/keys.h"
+#include "cpu/simd/network.h"
 #include "cpu/simd/results.h"
 
 namespace pytopk::cpu {
@@ -30,7 +31,7 @@ class LaneSelector {
       for (int row = 0; row < count; ++row) transpose(rows_[row].items, stride, n, &keys_[0][row]);
     }
     make_keys(n);
-    rank(count, n, k);
+    rank(count, n, k, [k](int) { return k; });
     if (problem.operation == Operation::Kth) {
       for (int row = 0; row < count; ++row) store_only<Key>(problem, {rows_[row]}, keys_[k - 1][row]);
     } else {
@@ -60,7 +61,7 @@ class LaneSelector {
         store(keys, Key(position) > load(last_positions + lane) ? splat(kLeast<Key>) : load(keys));
       }
     }
-    rank(count, n, k);
+    rank(count, n, k, [rows](int row) { return std::max<int>(rows[row].k, 1); });
     write(rows, count, k);
   }
 
@@ -89,9 +90,18 @@ class LaneSelector {
     maker_.convert_in_place(keys_[0], n * kRows);
   }
 
-  void rank(int count, int n, int k) {
-    for (int lane = 0; lane < count; lane += kLanes<Key>) rank_vector(lane, n, k);
+  // Leaves positions in keys_: of each row's best k, or for Kth at least that of its own rank.
+  template <class RankOf>
+  void rank(int count, int n, int k, RankOf rank_of) {
     worker_.advance(count * (n + 1));
+    if (maker_.problem.operation == Operation::TopK || insertion_steps(n, k) <= network_steps(n)) {
+      for (int lane = 0; lane < count; lane += kLanes<Key>) rank_vector(lane, n, k);
+      return;
+    }
+    Key places[kRows] = {}, positions[kRows];
+    for (int row = 0; row < count; ++row) places[row] = rank_of(row) - 1;
+    locate_in_lanes(keys_, n, places, positions);
+    for (int row = 0; row < count; ++row) keys_[places[row]][row] = positions[row];
   }
 
   void rank_vector(int lane, int n, int k) {

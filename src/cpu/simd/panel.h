@@ -26,10 +26,16 @@ class Panel {
     const Problem& problem = maker_.problem;
     find_floors(first_row, width);
     std::fill_n(counts_, width, 0);
+    std::fill_n(caps_, width, kGreatest<Key>);
+    settled_ = 0;
     // Far enough ahead to hide the latency of memory, also if the panel is narrow.
     const int64_t ahead = (1 + kAheadBytes / (width * sizeof(Key))) * problem.axis.input_stride;
-    for (int64_t position = 0; position < problem.axis.extent; ++position) {
+    for (int64_t position = 0; position < problem.axis.extent && settled_ < width; ++position) {
       make_keys(first_row, position, width, ahead);
+      if (settled_ > 0) {
+        for (int first = 0; first < width; first += kLanes<Key>)
+          store(keys_ + first, lesser_of(load(keys_ + first), load(caps_ + first)));
+      }
       std::uint16_t hits[kTileItems<Key> + kPaddingItems];
       auto passing = [&](int64_t first, int i) {
         return reaching_bits<Key>(load(keys_ + first + i), load(floors_ + first + i));
@@ -65,6 +71,7 @@ class Panel {
     const Key bar = counts_[column] == k ? floors_[column] : list(column).cut(k, worker_);
     counts_[column] = k;
     floors_[column] = bar + (bar != kGreatest<Key>);
+    if (bar == kGreatest<Key>) caps_[column] = kLeast<Key>, ++settled_;
   }
 
   void make_keys(const Row& first_row, int64_t position, int width, int64_t ahead) {
@@ -107,6 +114,9 @@ class Panel {
   Buffer<Key> bests_;  // of each group in each column
   alignas(kLineBytes) Key keys_[kTileItems<Key> + kPaddingItems] = {};
   alignas(kLineBytes) Key floors_[kTileItems<Key> + kPaddingItems] = {};
+  // No floor shuts out the greatest key, so the keys of a column that has k of those are capped instead.
+  alignas(kLineBytes) Key caps_[kTileItems<Key>] = {};
+  int settled_ = 0;  // such columns
 };
 
 }  // namespace

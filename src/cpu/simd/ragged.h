@@ -16,10 +16,9 @@ class LaneQueues {
   LaneQueues(const Problem& problem, const Plan& plan, Worker& worker)
       : longest_(plan.lane_length), lanes_(problem, plan, worker) {}
 
-  // Of up to kWordBits rows, takes the tiny ones, and returns a bit for each of the others.
+  // Of the rows with a bit in `left`, takes the tiny ones, and returns the others' bits.
   __attribute__((noinline)) uint64_t take(const RaggedRow* rows, const std::uint8_t* capped_lengths,
-                                          int count) {
-    uint64_t left = ~uint64_t{0} >> (kWordBits - count);
+                                          uint64_t left) {
     for (int number = 0; number < kQueues && left != 0; ++number) {
       const uint64_t members = left & ~longer_than(capped_lengths, std::min(kLongest[number], longest_));
       add(queues_[number], rows, members);
@@ -45,7 +44,6 @@ class LaneQueues {
 
   static uint64_t longer_than(const std::uint8_t* lengths, int length) {
     using Byte = std::int8_t;
-    if (length < 0) return ~uint64_t{0};
     uint64_t word = 0;
     for (int i = 0; i < kWordBits; i += kLanes<Byte>)
       word |= greater_bits<Byte>(load<Byte>(lengths + i) ^ kLeast<Byte>, splat<Byte>(length - 128)) << i;
@@ -152,7 +150,8 @@ void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
   std::vector<RaggedRow> shared_rows;
   std::mutex mutex;
   caller.share(plan.threads, [&](Worker& worker) {
-    LaneQueues<Key> queues(problem, plan, worker);
+    std::optional<LaneQueues<Key>> queues;
+    if (plan.lane_length >= 0) queues.emplace(problem, plan, worker);
     RowPacker<Key> packer;
     RaggedSelector<Key, Position> selector(as_read, plan, worker);
     RaggedRow rows[kWordBits];
@@ -162,7 +161,8 @@ void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
       for (int64_t first = task * plan.task_rows; first < end; first += rows_at_once) {
         const int count = std::min<int64_t>(rows_at_once, end - first);
         locate_rows(problem, first, count, rows, capped_lengths);
-        uint64_t left = queues.take(rows, capped_lengths, count);
+        uint64_t left = ~uint64_t{0} >> (kWordBits - count);
+        if (queues) left = queues->take(rows, capped_lengths, left);
         if (plan.packs_rows) packer.pack(rows, count, problem.axis.input_stride, worker);
         for (; left != 0; left &= left - 1) {
           const RaggedRow& row = rows[__builtin_ctzll(left)];
@@ -175,8 +175,9 @@ void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
         }
       }
     }
-    queues.finish();
+    if (queues) queues->finish();
   });
+  if (shared_rows.empty()) return;
   RaggedSelector<Key, Position> selector(problem, plan, caller);
   for (const RaggedRow& row : shared_rows) selector.select(row, true);
 }
