@@ -19,6 +19,7 @@ cdef class Request:
     cdef View view_integers(self, str name, array)
     cdef View view_out(self, str name, array)
     cdef int view_inputs(self) except -1
+    cdef bint lacks_memory(self) except -1
     cdef int check(self) except -1
     cdef object select(self)
     cdef object run(self)

@@ -126,6 +126,9 @@ cdef class Request:
             arrays.ks = ks if ks.rank > 0 or ks.traced else None
         return 0
 
+    cdef bint lacks_memory(self) except -1:
+        return any([view and view.address == NO_MEMORY_ADDRESS for view in self.arrays.inputs])
+
     cdef int check(self) except -1:
         cdef Arrays arrays = self.arrays
         cdef Item index_item = None if self.index_dtype is None else parse_index_dtype(self.index_dtype)
@@ -171,14 +174,15 @@ cdef class Request:
     cdef object run(self):
         self.view_inputs()
         if self.traced and not self.adapter.places_inputs:
-            return self.adapter.trace(self)
+            if self.function != TOPK_MASK or self.lacks_memory():  # a mask has no gradient to follow
+                return self.adapter.trace(self)
         self.check()
         return self.select()
 
     def run_on_memory(self):
         """Runs behind the back of any tracing. Returns None if an input has no memory."""
         self.view_inputs()
-        if self.traced and any([view and view.address == NO_MEMORY_ADDRESS for view in self.arrays.inputs]):
+        if self.traced and self.lacks_memory():
             return None
         self.check()
         return self.select()

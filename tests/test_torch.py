@@ -148,6 +148,12 @@ def test_vmap(library, call):
         assert_equal_parts(library, torch.vmap(call.function, in_dims)(*tensors(library, inputs)), expected)
 
 
+def test_a_call_on_what_vmap_does_not_map(library):
+    x, scales = tensors(library, [make(9), np.ones(3, np.float32)], True)
+    torch.vmap(lambda scale: pytopk.topk(x, 2).values * scale)(scales).sum().backward()
+    assert torch.equal(x.grad, 3.0 * pytopk.topk_mask(x, 2))
+
+
 def test_vmap_over_a_scalar_k(library):
     x, ks = make((2, 9)), np.array([1, 9, 4])
     result = torch.vmap(pytopk.topk_mask, (None, 0))(*tensors(library, [x, ks]))

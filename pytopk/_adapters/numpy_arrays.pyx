@@ -6,11 +6,17 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uintptr_t
 
 from pytopk._adapters.base cimport Adapter
+from pytopk._core.call cimport TOPK_GRAD, Arrays, Call
 from pytopk._core.view cimport HOST_DEVICE, MAX_RANK, Item, View, item_of
+
+from math import prod
 
 import numpy as np
 
 cnp.import_array()
+
+cdef enum:
+    FRESH_BYTES = 4 << 20  # from here up, zeros are likely to be fresh pages, which need no fill
 
 
 cdef extern from "numpy/arrayobject.h":
@@ -50,6 +56,13 @@ cdef class NumpyAdapter(Adapter):
         dtype = item.numpy_dtype()
         Py_INCREF(dtype)
         return view_array(PyArray_Empty(len(shape), extents, <cnp.dtype>dtype, False), item)
+
+    cdef int allocate_results(self, Call call, Arrays arrays, uintptr_t stream) except -1:
+        if call.function != TOPK_GRAD or prod(call.shape) * call.value_item.type.size < FRESH_BYTES:
+            return Adapter.allocate_results(self, call, arrays, stream)
+        arrays.values = view_array(np.zeros(call.shape, call.value_item.numpy_dtype()), call.value_item)
+        arrays.values.is_zeroed = True
+        return 0
 
 
 NUMPY = NumpyAdapter()

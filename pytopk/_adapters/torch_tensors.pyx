@@ -44,7 +44,7 @@ cdef dict forward_ad_state = vars(forward_ad)
 
 # Asking whether torch.func has wrapped a tensor would slow plain calls, but a failed read takes a
 # millisecond. So it is asked once a read has failed.
-cdef bint has_met_stand_in = False
+cdef bint has_met_placeholder = False
 
 cdef dict dtypes = {item: getattr(torch, item.name) for item in NATIVE_ITEMS}
 cdef dict items = {dtype: item for item, dtype in dtypes.items()}
@@ -75,7 +75,7 @@ cdef object refuse(tensor):
     )
 
 
-cdef View view_stand_in(tensor):
+cdef View view_placeholder(tensor):
     """For a tensor with no memory of its own, as under vmap or torch.compile."""
     if tensor.dtype not in items or tensor.layout != torch.strided or not (tensor.is_cpu or tensor.is_cuda):
         refuse(tensor)
@@ -86,25 +86,25 @@ cdef View view_stand_in(tensor):
     return view
 
 
-cdef bint is_stand_in(tensor) except -1:
+cdef bint is_placeholder(tensor) except -1:
     has_no_memory = not torch._C._has_storage(tensor) or tensor._is_zerotensor()
     return (has_no_memory or is_transformed(tensor)) and not tensor.is_nested
 
 
 cdef View view_given(tensor):
-    global has_met_stand_in
+    global has_met_placeholder
     cdef View view
-    if has_met_stand_in and is_transformed(tensor):
-        view = view_stand_in(tensor)
+    if has_met_placeholder and is_transformed(tensor):
+        view = view_placeholder(tensor)
     else:
         try:
             view = view_memory(tensor)
             view.traced = (tensor.requires_grad and is_grad_enabled()) or has_tangent(tensor)
         except (BufferError, RuntimeError, TypeError, ValueError):
-            if not is_stand_in(tensor):
+            if not is_placeholder(tensor):
                 refuse(tensor)
-            has_met_stand_in = True
-            view = view_stand_in(tensor)
+            has_met_placeholder = True
+            view = view_placeholder(tensor)
     if view.device != HOST_DEVICE:
         view.stream = current_stream(view.device)
     return view
@@ -189,7 +189,7 @@ cdef class TorchAdapter(Adapter):
 
 cdef class FakeTensorAdapter(TorchAdapter):
     cpdef View view(self, array, stream):
-        return view_stand_in(array)
+        return view_placeholder(array)
 
 
 cdef TorchAdapter TORCH = TorchAdapter()

@@ -50,6 +50,7 @@ cdef extern from "common/problem.h" namespace "pytopk" nogil:
         Ordering ordering
         bint sorted
         bint segmented
+        bint is_zeroed
         uint8_t index_size
         uint8_t least_k
         int64_t rows

@@ -19,8 +19,8 @@ class Plan(NamedTuple):
     """``"cpu"`` or ``"cuda:N"``."""
     strategy: str
     """``"lanes"``, ``"warp"``, ``"block"``, ``"columns"``, ``"grid"`` or ``"sort"`` on a GPU; ``"lanes"``,
-    ``"argmax"``, ``"rows"``, ``"parts"`` or ``"columns"`` on the CPU;
-    ``"empty"`` if there is nothing to do."""
+    ``"argmax"``, ``"rows"``, ``"parts"`` or ``"columns"`` on the CPU; on both, ``"ragged"`` with ``lengths``,
+    and ``"empty"`` if there is nothing to do."""
     launches: int
     """Operations enqueued on the GPU; 0 on the CPU."""
     scratch_bytes: int

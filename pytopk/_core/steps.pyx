@@ -130,6 +130,7 @@ cdef void add_gather(Course* course, Call call, Arrays arrays, View positions) n
 cdef Step* add_scatter(Course* course, Call call, View target, View values, View indices) noexcept:
     cdef Step* step = add_step(course, Operation.Scatter, call, target)
     step.problem.integer_type = indices.item.type
+    step.problem.is_zeroed = target.is_zeroed
     set_results(step, values, indices)
     return step
 

@@ -26,6 +26,7 @@ cdef class View:
     cdef public uintptr_t stream
     cdef readonly bint writeable
     cdef public bint traced
+    cdef bint is_zeroed
     cdef int rank
     cdef int64_t* extents
     cdef int64_t* byte_strides

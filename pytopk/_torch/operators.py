@@ -70,20 +70,21 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
         if not torch._C._are_functorch_transforms_active():
             return super(torch.autograd.Function, cls).apply(*inputs)
         transform = retrieve_current_functorch_interpreter()
-        if transform.key() != _functorch.TransformType.Vmap:
-            return cls.apply(*inputs)
+        is_vmap = transform.key() == _functorch.TransformType.Vmap
+        return cls._call_under_vmap(transform, inputs) if is_vmap else cls.apply(*inputs)
+
+    @classmethod
+    def _call_under_vmap(cls, transform: Any, inputs: Sequence[Any]) -> Any:
         level = transform.level()
-        unwrapped, dims = zip(
-            *(
-                _functorch._unwrap_batched(each, level) if isinstance(each, Tensor) else (each, None)
-                for each in inputs
-            ),
-            strict=True,
-        )
+
+        def unwrap(value: Any) -> Any:
+            return _functorch._unwrap_batched(value, level) if isinstance(value, Tensor) else (value, None)
+
+        inputs, dims = zip(*map(unwrap, inputs), strict=True)
         with transform.lower():
             if all(dim is None for dim in dims):
-                return cls.call(*unwrapped)
-            results, _ = cls.vmap(VmapInfo(transform.batch_size(), transform.randomness()), dims, *unwrapped)
+                return cls.call(*inputs)
+            results, _ = cls.vmap(VmapInfo(transform.batch_size(), transform.randomness()), dims, *inputs)
         if isinstance(results, Tensor):
             return _functorch._add_batch_dim(results, 0, level)
         return tuple(_functorch._add_batch_dim(result, 0, level) for result in results)
