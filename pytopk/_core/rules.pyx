@@ -1,12 +1,13 @@
 """What each function asks of k and of its arrays, and the shape and types of its results."""
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int64_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t
 
 from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_MASK
-from pytopk._core.native cimport ItemType, Kind, kFlatAxis, load_clamped
+from pytopk._core.native cimport Kind, kFlatAxis
 from pytopk._core.options cimport parse_integer
-from pytopk._core.view cimport HOST_DEVICE, NO_MEMORY_ADDRESS, View, bool_item, find_item
+from pytopk._core.strays cimport stray_value
+from pytopk._core.view cimport View, bool_item, find_item
 
 
 cpdef int check_integers(str name, Item item) except -1:
@@ -35,43 +36,6 @@ def check_offsets_shape(offsets, x, bint batched):
         raise ValueError(f"x has shape {x}, but must be flat")
     if len(offsets) != len(x) or offsets[:-1] != x[:-1] or offsets[-1] == 0:
         raise ValueError(f"offsets has shape {offsets}, but must be flat, with one entry or more")
-
-
-cdef bint is_readable(View view) noexcept:
-    return view.device == HOST_DEVICE and view.address != NO_MEMORY_ADDRESS
-
-
-cdef const char* find_stray(
-    View view, int d, const char* start, int64_t least, int64_t most, bint ascending
-) noexcept:
-    """The first integer under dimension d that is out of range, or NULL."""
-    cdef ItemType type = view.item.type
-    cdef int64_t value, step, stride = view.byte_strides[d]
-    cdef const char* stray
-    if d + 1 < view.rank:
-        for step in range(view.extents[d]):
-            stray = find_stray(view, d + 1, start + step * stride, least, most, ascending)
-            if stray != NULL:
-                return stray
-        return NULL
-    for step in range(view.extents[d]):
-        value = load_clamped(start + step * stride, type, INT64_MIN, INT64_MAX)
-        if value < least or value > most:
-            return start + step * stride
-        if ascending:
-            least = value
-    return NULL
-
-
-cdef object stray_value(View view, int64_t least, int64_t most, bint ascending):
-    """The first value that is out of range, or None. Only the host's are read: a GPU clamps or skips them."""
-    if not is_readable(view) or view.count_items() == 0:
-        return None
-    cdef const char* stray = find_stray(view, 0, <const char*>view.address, least, most, ascending)
-    if stray == NULL:
-        return None
-    order = "big" if view.item.type.byte_swapped else "little"
-    return int.from_bytes(stray[:view.item.type.size], order, signed=view.item.type.kind == Kind.Signed)
 
 
 cdef object refuse_count(str name, value, int64_t least, int64_t most):

@@ -35,6 +35,7 @@ cdef class View:
     cdef int set_rank(self, Py_ssize_t rank) except -1
     cdef void set_packed_strides(self) noexcept
     cdef tuple shape_with(self, int axis, extent)
+    cdef bint is_packed(self) noexcept
     cdef int64_t count_items(self) noexcept
     cpdef (uintptr_t, uintptr_t) bounds(self) noexcept
     cpdef object as_words(self)

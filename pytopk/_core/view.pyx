@@ -160,6 +160,14 @@ cdef class View:
             self.byte_strides[d] = stride
             stride *= self.extents[d]
 
+    cdef bint is_packed(self) noexcept:
+        cdef int64_t stride = self.item.type.size
+        for d in reversed(range(self.rank)):
+            if self.extents[d] > 1 and self.byte_strides[d] != stride:
+                return False
+            stride *= self.extents[d]
+        return True
+
     cdef tuple shape_with(self, int axis, extent):
         """The shape with another extent along an axis, or without that axis if the extent is None."""
         cdef int d, drops = extent is None
