@@ -69,14 +69,9 @@ class LaneSelector {
   // Returns whether one stride leads from each row to the next.
   bool locate(int64_t first, int count) {
     const Problem& problem = maker_.problem;
-    const Dim inner = problem.dims[0];
-    for (int done = 0, run; done < count; done += run) {
-      run = std::min<int64_t>(count - done, inner.extent - (first + done) % inner.extent);
-      const Offsets start = cell_offsets(problem, first + done);
-      for (int i = 0; i < run; ++i) rows_[done + i] = row_at(problem, offsets_along(inner, i, start));
-      if (run == count) return true;
-    }
-    return false;
+    for_each_row(problem, first, first + count,
+                 [&](int64_t number, Offsets offsets) { rows_[number - first] = row_at(problem, offsets); });
+    return first % problem.dims[0].extent + count <= problem.dims[0].extent;
   }
 
   static void transpose(const char* items, int64_t stride, int count, Key* column) {

@@ -80,7 +80,7 @@ class RowPacker {
     for (int i = 0; i < count; ++i) longest = std::max(longest, rows[i].length);
     // An odd number of lines, so that the copies do not compete for a set of the cache.
     const int64_t pitch = (divide_up(longest, kLineItems<Key>) | 1) * kLineItems<Key>;
-    Key* const copies = copies_.reserve(kRows * pitch);
+    Key* const copies = copies_.reserve(count * pitch);
     in_batches(0, longest, [&](int64_t first, auto size) {
       for (int i = 0; i < size; ++i) {
         prefetch(rows[0].items, (first + i + kAheadLines) * stride);
@@ -104,21 +104,22 @@ class RowPacker {
 template <class Key, class Position>
 class RaggedSelector {
  public:
-  RaggedSelector(const Problem& problem, const Plan& plan, Worker& worker)
+  // Only the calling thread may share rows with a team.
+  RaggedSelector(const Problem& problem, Team team, Fault fault, Worker& worker)
       : problem_(problem),
-        plan_(plan),
+        team_(team),
+        fault_(fault),
         worker_(worker),
         argmax_(problem, row_plan_, worker),
         rows_(problem, row_plan_, worker),
         bracket_(problem, row_plan_, worker) {}
 
-  // Only the calling thread may share a row, and then it must share all that it takes.
-  __attribute__((noinline)) void select(const RaggedRow& row, bool is_shared) {
+  __attribute__((noinline)) void select(const RaggedRow& row) {
     worker_.advance(1);
     pad<Key>(problem_, row, row.k, worker_);
     if (row.k == 0) return;
     if (row.length != row_plan_.n || row.k != row_plan_.k)
-      row_plan_ = plan_row(problem_, plan_, row.length, row.k, is_shared);
+      row_plan_ = plan_row(problem_, row.length, row.k, team_, fault_);
     switch (row_plan_.strategy) {
       case Strategy::Argmax:
         return argmax_.select(row);
@@ -133,7 +134,8 @@ class RaggedSelector {
 
  private:
   const Problem& problem_;
-  const Plan& plan_;
+  const Team team_;
+  const Fault fault_;
   Worker& worker_;
   RowPlan row_plan_{};
   Argmax<Key> argmax_;
@@ -153,7 +155,7 @@ void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
     std::optional<LaneQueues<Key>> queues;
     if (plan.lane_length >= 0) queues.emplace(problem, plan, worker);
     RowPacker<Key> packer;
-    RaggedSelector<Key, Position> selector(as_read, plan, worker);
+    RaggedSelector<Key, Position> selector(as_read, kAlone, plan.fault, worker);
     RaggedRow rows[kWordBits];
     std::uint8_t capped_lengths[kWordBits] = {};
     for (int64_t task; tasks.take(task);) {
@@ -167,7 +169,7 @@ void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
         for (; left != 0; left &= left - 1) {
           const RaggedRow& row = rows[__builtin_ctzll(left)];
           if (row.length <= plan.shared_length) {
-            selector.select(row, false);
+            selector.select(row);
           } else {
             const std::lock_guard lock(mutex);
             shared_rows.push_back(row);
@@ -178,8 +180,8 @@ void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
     if (queues) queues->finish();
   });
   if (shared_rows.empty()) return;
-  RaggedSelector<Key, Position> selector(problem, plan, caller);
-  for (const RaggedRow& row : shared_rows) selector.select(row, true);
+  RaggedSelector<Key, Position> selector(problem, plan.team, plan.fault, caller);
+  for (const RaggedRow& row : shared_rows) selector.select(row);
 }
 
 }  // namespace

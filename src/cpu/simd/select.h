@@ -9,7 +9,7 @@ namespace pytopk::cpu {
 namespace {
 
 RaggedRow full_row(const Problem& problem, int64_t number) {
-  const Row row = locate_row(problem, number);
+  const Row row = locate_row(problem, number);  // copied by fields, which stay in registers
   return {{row.items, row.length, row.values, row.indices}, problem.k, 0};
 }
 
