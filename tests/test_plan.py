@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import pytest
 from support.data import ONE_OF_EACH_SIZE
 from support.layouts import unbacked
@@ -67,7 +68,32 @@ def test_each_regime_gets_its_strategy(rows, n, k, strategy):
 
 
 def test_an_inner_axis_is_read_across_rows():
-    assert plan(4096, 30_000, 10, layout="columns").strategy == "columns"
+    assert plan(4096, 3000, 10, layout="columns").strategy == "warp"
+    assert plan(512, 300_000, 10, layout="columns").strategy == "columns"
+
+
+def plan_ragged(function, rows, n, k, dtype="float32", gpu="sm_90"):
+    shape, count = ((n,), rows + 1) if function == "segmented_topk" else ((rows, n), rows)
+    x = unbacked(shape, dtype, (n, 1)[-len(shape) :])
+    return _testing.plan(x, k, function=function, lengths=np.zeros(count, np.int64), **GPUS[gpu])
+
+
+def test_only_skewed_or_many_rows_are_sorted_into_tiers():
+    assert plan_ragged("topk", 8, 131072, 2048).launches == 1
+    assert plan_ragged("topk", 10**5, 100, 5).launches == 1
+    assert plan_ragged("topk", 10**4, 10**5, 5).strategy == "ragged"
+    assert plan_ragged("segmented_topk", 100, 10**7, 50).strategy == "ragged"
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+@pytest.mark.parametrize("function", ["topk", "segmented_topk"])
+@pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
+def test_scratch_of_ragged_rows_is_bounded(dtype, function, gpu):
+    for rows, n, k in itertools.product(ROWS, LENGTHS, KS):
+        items = n if function == "segmented_topk" else rows * n
+        if max(items, rows * k) <= 2**36:
+            bound = scratch_bound(rows, -(-items // rows), k, dtype.itemsize)
+            assert plan_ragged(function, rows, n, k, dtype, gpu).scratch_bytes <= bound, (rows, n, k)
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_columns(dtype, shape):
 
 @pytest.mark.parametrize("threads", THREADS)
 def test_block(dtype, threads):
-    routes = [{"strategy": "block", "threads": threads, "split": split} for split in (1, 2, 4, 8)]
+    routes = [{"strategy": "block", "threads": threads, "split": split} for split in (1, 2, 4, 8, 16)]
     buffer = buffer_items(threads, dtype)
     most = buffer * 3 // 4
     tile = 64 * threads // dtype.itemsize
@@ -79,6 +79,10 @@ def test_any_number_of_blocks_a_row(dtype, strategy):
         GPU.check(x, k, routes=routes)
     for kind in ("normal", "two_values", "specials"):
         GPU.check(make((2, 50_003), dtype, kind), 3 * run, routes=routes, sorted=False)
+
+
+def test_a_sampled_list_is_trimmed_unsorted(dtype):
+    GPU.check(make(2**20, dtype), 2**18, routes=[{"strategy": "grid"}], sorted=False)
 
 
 @pytest.mark.parametrize("threads", THREADS)

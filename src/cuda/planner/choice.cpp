@@ -7,41 +7,52 @@ namespace {
 // Whether 32 bits hold a short row's whole candidate, which makes sorting networks cheap.
 bool has_narrow_items(const Task& task) { return task.item_size <= 2; }
 
+// Along an inner axis, teams share the sectors that they load. With few rows they are too few to be quick.
+bool teams_suit_inner_axis(const Task& task, i64 longest) {
+  const bool is_worth_wide_candidates =
+      task.item_size < 8 || task.k == 1 || task.n <= 72 || task.items >= 1 << 20;
+  return task.n <= longest && is_worth_wide_candidates;
+}
+
 bool suits_lanes(const Task& task) {
-  // Only Lanes has enough rows in a warp to use the sectors that it loads.
-  if (task.rows_interleave())
-    return task.n <= (task.has_few_rows() ? 512 : std::min<i64>(4 * task.rows, 16384));
+  if (task.rows_interleave()) {
+    return teams_suit_inner_axis(task, std::max(std::clamp<i64>(48 * task.rows, 1536, 4096), task.rows));
+  }
   const i64 loads = task.team_loads();
-  if (task.k == 1) return loads <= (task.has_few_rows() ? 1024 : 2048);
-  if (has_narrow_items(task)) return loads <= (task.has_few_rows() ? 512 : 2048);
-  return loads <= (task.k <= 4 ? 32 : 16) * (task.has_few_rows() ? 4 : 1);
+  if (task.k == 1) return loads <= (task.has_few_rows() ? 1024 : 3072);
+  if (has_narrow_items(task)) return loads <= (task.has_few_rows() ? 512 : task.k <= 8 ? 1024 : 2048);
+  return loads <= (task.k <= 4 ? 96 : task.has_few_rows() ? 64 : 16);
 }
 
 bool suits_warp(const Task& task) {
-  const i64 loads = task.rows_interleave() && !task.has_few_rows() ? task.n / 4 : task.team_loads();
-  if (has_narrow_items(task)) return loads <= (task.has_few_rows() ? 512 : 1024);
+  if (task.rows_interleave()) return teams_suit_inner_axis(task, std::max<i64>(14 * task.rows, 192));
+  const i64 loads = task.team_loads();
+  if (has_narrow_items(task)) return loads <= (task.has_few_rows() ? 96 : 768);
   // With more winners their digests often clash, and only many rows hide the exact sort that follows.
-  if (task.k > 32) return task.filling_threads() <= 16 && (task.k <= 64 ? loads <= 384 : task.n <= 128);
+  if (task.k > 32)
+    return task.n <= 96 || (task.filling_threads() <= 16 && loads <= (task.k <= 64 ? 384 : 128));
   return loads <= 512;
 }
 
 // There is enough to read to pay for three kernels, and few hits to append one by one.
 bool suits_columns(const Task& task) {
-  const i64 least_items = task.rows < task.device.multiprocessors ? 1 << 18 : 1 << 22;
-  return task.rows_interleave() && task.rows * task.n >= least_items && task.n > 1536 &&
-         32 * task.k <= task.n;
+  return task.rows_interleave() && task.items >= 1 << 17 && task.n > 3072 && 32 * task.k <= task.n &&
+         (task.k <= 1024 || task.rows >= 64);
 }
 
 // A threshold would leave out too little to pay for its sample.
 bool suits_sort(const Task& task) {
   if (task.n <= task.capacity(task.max_threads)) {
-    const bool is_idle = task.filling_threads() * task.capacity(1) >= 2 * task.n &&
-                         task.n <= (task.k > 16 ? 2048 + 3 * task.k : 1024);
+    const i64 longest_when_idle = task.rows_interleave() ? 4096 : 1024 + (task.k > 16 ? 3 * task.k : 0);
+    const bool is_idle = 4 * task.filling_threads() * task.capacity(1) >= task.n;
     // Bytes tie so often that ranking a whole row of them takes several rounds.
-    return task.n <= 256 || is_idle || (task.item_size == 1 ? 2 : 4) * task.k >= power_above(task.n);
+    return task.n <= (task.k < 64 ? 256 : 512) || (is_idle && task.n <= longest_when_idle) ||
+           (task.item_size == 1 ? 2 : 4) * task.k >= power_above(task.n);
   }
-  return !task.buffer_holds_winners(task.max_threads) && !task.prefers_trimming() &&
-         task.k >= 0.65 * task.n && 2.0 * task.n * task.candidate_bytes <= task.scratch_budget();
+  if (task.buffer_holds_winners(task.max_threads) || task.prefers_trimming()) return false;
+  const bool is_quick_anyway = task.n <= kMaxMergeWays * task.capacity(256) && task.items <= 3 << 20;
+  return task.k >= (is_quick_anyway ? 0.25 : 0.65) * task.n &&
+         2.0 * task.n * task.candidate_bytes <= task.scratch_budget();
 }
 
 Plan choose(const Task& task) {
@@ -74,8 +85,8 @@ Plan choose_for_topk(const Task& task) {
   Plan plan{};
   auto takes = [&](Plan (*make)(const Task&)) { return (plan = make(task)).strategy != Strategy::Auto; };
   if (suits_lanes(task) && takes(plan_lanes)) return plan;
-  if (suits_columns(task) && takes(plan_columns)) return plan;
   if (suits_warp(task) && takes(plan_warp)) return plan;
+  if (suits_columns(task) && takes(plan_columns)) return plan;
   if (suits_sort(task)) return plan_sort(task);
   if (takes(plan_block) && !starves(task, plan)) return plan;
   return plan_grid(task);

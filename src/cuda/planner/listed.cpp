@@ -92,10 +92,9 @@ void plan_list(const Task& task, Plan& plan, double usual, double most) {
                           : threads_for_runs(task, plan.list_capacity);
   plan.run_threads = std::max<int>(chosen(task.overrides.run_threads, threads), 2 * kLeastThreads);
   const bool is_one_run = task.buffer_holds_winners(plan.run_threads) && plan.list_capacity < (1 << 20);
-  // When forced, also for a small k, so that tests reach it.
-  const bool is_forced = task.overrides.strategy != Strategy::Auto;
-  plan.trims =
-      task.prefers_trimming() || (is_forced && !task.problem.sorted && !task.is_ragged && !is_one_run);
+  // Radix has the radix select at work anyway.
+  const bool may_trim = !task.problem.sorted && !task.is_ragged && !is_one_run;
+  plan.trims = task.prefers_trimming() || (may_trim && plan.strategy == Strategy::Radix);
   plan.run_span = is_one_run || plan.trims ? plan.list_capacity : task.capacity(plan.run_threads);
   if (task.is_ragged) {
     plan.whole_length =

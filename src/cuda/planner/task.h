@@ -63,10 +63,10 @@ struct Task {
   // Cutting a full buffer to its best k must free enough of it to be worth the while.
   bool buffer_holds_winners(int threads) const { return 4 * k <= 3 * capacity(threads); }
 
-  // Unsorted results are quicker selected than sorted once that spares several passes of merging. Near
+  // Unsorted results are quicker selected than sorted once that spares two passes of merging. Near
   // k = n the sample fails too, which takes more of them to make up for.
   bool prefers_trimming() const {
-    return !problem.sorted && !is_ragged && k >= (k < 0.9 * n ? 1 << 17 : 1 << 20);
+    return !problem.sorted && !is_ragged && k >= (k < 0.9 * n ? 1 << 18 : 1 << 20);
   }
 
   double scratch_budget() const {

@@ -44,21 +44,23 @@ class Shortlist {
     const bool is_exact = slots == 2   ? rank_roughly<2>(floor)
                           : slots == 4 ? rank_roughly<4>(floor)
                                        : rank_roughly<kMaxWarpSlots>(floor);
-    if (!is_exact) rank_exactly(reader_, team_, candidates, capacity, count);
+    if (!is_exact) rank_exactly(reader_, team_, candidates, capacity, count, kMendingRounds);
     __syncwarp();
   }
 
   // Keeps the best k, and returns the k-th; or zero if there are fewer.
   PYTOPK_DEVICE Candidate tighten() {
     const int k = reader_.call.problem.k;
-    rank_exactly(reader_, team_, candidates, capacity, count);
+    rank_exactly(reader_, team_, candidates, capacity, count, 0);
     count = lesser_of(count, k);
     return candidates[k - 1];
   }
 
  private:
+  static constexpr int kMendingRounds = 3;
+
   // Sorts 32-bit digests in registers: a position, and as many of the key's leading bits as fit beside it.
-  // Returns false, with nothing changed, if the bits left out might matter.
+  // Returns false if the bits left out might matter.
   template <int kSlots>
   PYTOPK_DEVICE bool rank_roughly(Word floor) const {
     const Call& call = reader_.call;
@@ -89,6 +91,9 @@ class Shortlist {
     sort_across_lanes(digests, team_.lane, team_.width);
 
     const int first_rank = team_.lane * kSlots;
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < kSlots; ++i) positions[first_rank + i] = ~digests[i] & position_mask;
     if constexpr (!kFits) {
       const u32 next = from_lane(digests[0], lane_index() + 1);
       bool clashes = false;
@@ -100,22 +105,34 @@ class Shortlist {
       }
       if (warp_any(clashes) && warp_any((any_bits & ((Word(1) << dropped) - 1)) != 0)) return false;
     }
-    __syncwarp();
-#pragma unroll
-    for (int i = 0; i < kSlots; ++i) positions[first_rank + i] = ~digests[i] & position_mask;
     return true;
   }
 
-  // A bitonic sort of whole candidates in shared memory. It is seldom needed, so it is small and out of line.
+  // Sorts whole candidates in shared memory. A list that is nearly in order needs only a few `rounds` of
+  // swaps between neighbours; any other gets a bitonic sort. It is seldom needed, so it is small and out of
+  // line.
   static __device__ __noinline__ void rank_exactly(RowReader<F> reader, Team team, Candidate* list,
-                                                   int capacity, int count) {
+                                                   int capacity, int count, int rounds) {
     u32* positions = reinterpret_cast<u32*>(list + capacity);
     __syncwarp();
 #pragma unroll 2
     for (int slot = team.lane; slot < capacity; slot += team.width) {
       list[slot] = slot < count && positions[slot] < reader.length() ? reader.candidate(positions[slot]) : 0;
     }
-    for (int half = 1; half < capacity; half *= 2) {
+    bool is_sorted = false;
+    for (; rounds > 0 && !is_sorted; --rounds) {
+      bool swaps = false;
+      for (int parity = 0; parity < 2; ++parity) {
+        __syncwarp();
+#pragma unroll 1
+        for (int front = 2 * team.lane + parity; front + 1 < capacity; front += 2 * team.width) {
+          swaps |= list[front] < list[front + 1];
+          order(list[front], list[front + 1]);
+        }
+      }
+      is_sorted = !warp_any(swaps);
+    }
+    for (int half = 1; half < capacity && !is_sorted; half *= 2) {
       for (int distance = half; distance > 0; distance /= 2) {
         __syncwarp();
 #pragma unroll 1
