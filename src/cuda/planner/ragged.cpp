@@ -13,6 +13,7 @@ constexpr i64 kRowsWorthTeams = 1024;
 // Offsets that run backwards make segments overlap. The tables have room for this many such.
 constexpr i64 kSpareRows = 64;
 
+constexpr i64 kMostForTeams = kWarpSize * kMaxWarpSlots / 2;
 constexpr i64 kBatchRows = 1 << 30;
 
 bool has_teams(const Plan& plan) {
@@ -33,7 +34,7 @@ Plan plan_like(Plan (*make)(const Task&), const Task& task, Problem problem, i64
 }
 
 Plan plan_short_rows(const Task& task) {
-  if (task.problem.k > kWarpSize * kMaxWarpSlots / 2) return {};
+  if (task.problem.k > kMostForTeams) return {};
   // Warp needs twice k words.
   const i64 typical = std::max<i64>(std::min(task.items / task.rows, 512.0),
                                     2 * task.problem.k * std::max(4 / task.item_size, 1));
@@ -136,16 +137,14 @@ Plan plan_ragged(const Task& task) {
 }
 
 Plan choose_for_ragged(const Task& task) {
-  const Plan by_bound = choose_for_topk(task);
   // A few segments can each have the blocks that all the items would get.
-  const bool may_be_skewed = task.problem.segmented && task.rows > 4 && task.n > 2 * longest_piece(task);
-  const bool may_be_short =
-      task.rows >= kRowsWorthTeams && !has_teams(by_bound) && task.problem.k <= kWarpSize * kMaxWarpSlots / 2;
-  if (!may_be_skewed && !may_be_short) return by_bound;
-  const Plan plan = plan_ragged(task);
-  return plan.strategy == Strategy::Ragged     ? plan
-         : by_bound.strategy == Strategy::Sort ? by_bound
-                                               : plan_radix(task);
+  if (task.problem.segmented && task.rows > 4 && task.n > 2 * longest_piece(task)) {
+    const Plan tiered = plan_ragged(task);
+    return tiered.strategy == Strategy::Ragged ? tiered : plan_radix(task);
+  }
+  const Plan by_bound = choose_for_topk(task);
+  const bool may_suit_teams = task.rows >= kRowsWorthTeams && task.problem.k <= kMostForTeams;
+  return may_suit_teams && !has_teams(by_bound) ? plan_ragged(task) : by_bound;
 }
 
 }  // namespace pytopk::cuda

@@ -3,6 +3,8 @@
 namespace pytopk::cuda {
 namespace {
 
+constexpr i64 kMostDraws = 1 << 26;
+
 double likely_candidates(const Task& task, int groups, i64 group_items, int rank, double deviations) {
   // As exponential variables, the groups' bests lie apart by independent steps. Their sum is about gamma
   // distributed, and the cube is Wilson and Hilferty's quantile of that.
@@ -81,7 +83,8 @@ Sampling grid_sampling(const Task& task, int threads, double room) {
   const int run_vectors =
       takes_runs ? longest_run_within(task, std::min(group_items, most_items / least_runs)) : 0;
   const i64 run = std::max(run_vectors * task.vector_items, 1);
-  const i64 runs_per_group = power_below(std::min(std::max(group_items / run, least_runs), most_items / run));
+  const i64 runs_per_group =
+      power_below(std::min({std::max(group_items / run, least_runs), most_items / run, kMostDraws / groups}));
   return make_sampling(task, groups, runs_per_group, run_vectors, kGridDeviations);
 }
 
