@@ -68,6 +68,13 @@ def test_block(dtype, threads):
         GPU.check(make((2, 100_003), dtype, kind), most, routes=routes)
 
 
+@pytest.mark.parametrize("kind", ["ascending", "descending"])
+def test_one_block_of_a_cluster_overflows(dtype, kind):
+    routes = [{}, *({"strategy": "block", "split": split} for split in (2, 8, 16))]
+    for n, k in [(65536, 1024), (262144, 2048), (1_000_000, 600)]:
+        GPU.check(make((2, n), dtype, kind), k, routes=routes)
+
+
 @pytest.mark.parametrize("strategy", ["grid", "radix"])
 def test_any_number_of_blocks_a_row(dtype, strategy):
     routes = [{"strategy": strategy, "split": split} for split in (1, 2, 7, 64, 300)]

@@ -54,7 +54,9 @@ __device__ __noinline__ void recover(const Call& call, Cluster<typename F::Candi
     cursor = scanner.cursor;
     if (!full) count = cluster.share();
   }
-  finish<F, false>(call, cluster, part == 0 ? cluster.pull_best(call) : 0);
+  // If the candidates fit, blocks that never came here are finishing too, each with its share.
+  const int emitters = count <= Candidates::capacity() ? call.plan.emitting_blocks : 1;
+  finish<F, false>(call, cluster, part < emitters ? cluster.pull_best(call) : 0, emitters);
 }
 
 }  // namespace pytopk::cuda

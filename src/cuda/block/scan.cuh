@@ -90,14 +90,14 @@ class Scanner {
 
   // Appends the row's head and tail. They get no second turn, so the buffer must be empty.
   PYTOPK_DEVICE void add_edges(Candidate threshold) const {
-    add_edges_if([&](Candidate candidate) { return candidate >= threshold; });
+    add_edges_if([&](Candidate candidate) { return reaches(candidate, threshold); });
   }
 
   // The same, but those from `ceiling` up are only counted, each thread adding to its own `above`.
   PYTOPK_DEVICE void add_edges(Candidate threshold, Candidate ceiling, u32& above) const {
     add_edges_if([&](Candidate candidate) {
       above += candidate >= ceiling;
-      return candidate >= threshold && candidate < ceiling;
+      return reaches(candidate, threshold) && candidate < ceiling;
     });
   }
 
@@ -119,6 +119,11 @@ class Scanner {
   }
 
  private:
+  // Like a ChunkSieve, it sees only the key and the position of a threshold, whose other bits may be any.
+  PYTOPK_DEVICE bool reaches(Candidate candidate, Candidate threshold) const {
+    return candidate >= F::pack(reader_.call, F::key_of(threshold), F::position_of(reader_.call, threshold));
+  }
+
   template <class Keeps>
   PYTOPK_DEVICE void add_edges_if(Keeps keeps) const {
     if (!has_edges_) return;

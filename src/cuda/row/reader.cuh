@@ -135,7 +135,7 @@ class RowReader {
   }
 
  private:
-  PYTOPK_DEVICE Word worst() const { return call.keys.template worst_item<Word>(); }
+  PYTOPK_DEVICE Word worst() const { return F::to_word(call.packing.worst); }
 
   // Loads a vector's items one by one, and moves `address` past them.
   template <class Exists>
