@@ -36,23 +36,21 @@ def measure(bench, job):
     return bench.time(ours), best, times[best], yardstick_time
 
 
-def lines_of(bench, makers, log):
-    for make in makers:
-        job = make()
-        try:
-            ours, way, theirs, yardstick = measure(bench, job)
-        except Exception as error:
-            log.report_failure(job.function.__name__, job.case, repr(error))
-            ours, way, theirs, yardstick = math.nan, "", math.nan, math.nan
-        yield {
-            "case": job.case,
-            "pytopk_us": ours,
-            "usual_way": way,
-            "usual_us": theirs,
-            "speedup": theirs / ours,
-            "yardstick": job.yardstick,
-            "times_yardstick": ours / yardstick,
-        }
+def line_of(bench, job, log):
+    try:
+        ours, way, theirs, yardstick = measure(bench, job)
+    except Exception as error:
+        log.report_failure(job.function.__name__, job.case, repr(error))
+        ours, way, theirs, yardstick = math.nan, "", math.nan, math.nan
+    return {
+        "case": job.case,
+        "pytopk_us": ours,
+        "usual_way": way,
+        "usual_us": theirs,
+        "speedup": theirs / ours,
+        "yardstick": job.yardstick,
+        "times_yardstick": ours / yardstick,
+    }
 
 
 def main():
@@ -65,10 +63,11 @@ def main():
     arguments = parser.parse_args()
 
     bench = CpuBench(arguments.threads) if arguments.device == "cpu" else GpuBench()
-    jobs, log, lines = listed_jobs(arguments.device), FailureLog(), []
-    for item in arguments.items:
-        table = print_table(f"{item}: {bench.title}", lines_of(bench, jobs[item], log))
-        lines += [{"item": item, **line} for line in table]
+    jobs, log = listed_jobs(arguments.device), FailureLog()
+    measured = (
+        {"item": item, **line_of(bench, make(), log)} for item in arguments.items for make in jobs[item]
+    )
+    lines = print_table(bench.title, measured)
     if arguments.csv:
         save_csv(arguments.csv, lines)
     log.exit_if_failed()
