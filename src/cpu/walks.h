@@ -15,7 +15,8 @@ __attribute__((always_inline)) inline void for_each_row(const Problem& problem, 
                                                         std::int64_t end, Visit visit) {
   const Dim inner = problem.rank > 0 ? problem.dims[0] : Dim{1};
   for (std::int64_t number = first; number < end;) {
-    const std::int64_t run_end = std::min(end, number + inner.extent - number % inner.extent);
+    const std::int64_t run_end =
+        problem.rank == 1 ? end : std::min(end, number + inner.extent - number % inner.extent);
     for (Offsets offsets = cell_offsets(problem, number); number < run_end;
          offsets = offsets_along(inner, 1, offsets))
       visit(number++, offsets);

@@ -19,10 +19,11 @@ class LaneSelector {
   // Up to kRows full rows, from number `first` on.
   void select(int64_t first, int count) {
     const Problem& problem = maker_.problem;
-    const bool are_neighbours = locate(first, count) && problem.dims[0].input_stride == sizeof(Key);
+    for_each_row(problem, first, first + count,
+                 [&](int64_t number, Offsets offsets) { rows_[number - first] = row_at(problem, offsets); });
     const int64_t stride = problem.axis.input_stride;
     const int n = problem.axis.extent, k = problem.k;
-    if (are_neighbours && count == kRows) {
+    if (count == kRows && are_neighbours(first)) {
       for (int position = 0; position < n; ++position) {
         prefetch(rows_[0].items, position * stride + 2 * kLineBytes);
         std::memcpy(keys_[position], rows_[0].items + position * stride, kLineBytes);
@@ -66,12 +67,10 @@ class LaneSelector {
   }
 
  private:
-  // Returns whether one stride leads from each row to the next.
-  bool locate(int64_t first, int count) {
-    const Problem& problem = maker_.problem;
-    for_each_row(problem, first, first + count,
-                 [&](int64_t number, Offsets offsets) { rows_[number - first] = row_at(problem, offsets); });
-    return first % problem.dims[0].extent + count <= problem.dims[0].extent;
+  // Whether the items at each position of kRows rows fill a line.
+  bool are_neighbours(int64_t first) const {
+    const Dim& inner = maker_.problem.dims[0];
+    return inner.input_stride == sizeof(Key) && first % inner.extent + kRows <= inner.extent;
   }
 
   static void transpose(const char* items, int64_t stride, int count, Key* column) {

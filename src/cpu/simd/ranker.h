@@ -61,7 +61,6 @@ class Ranker {
   }
 
  private:
-  static constexpr int kAheadItems = 32;
   // Beyond this a radix sort is quicker.
   static constexpr int kMaxCounted = std::min(14 * kLanes<Key>, kMaxLaneCount);
 
@@ -71,13 +70,15 @@ class Ranker {
       // Copies, which the stores cannot alias.
       const KeyMaker<Key> maker = maker_;
       const auto slots = slots_of(row);
-      const int64_t first = first_rank, total = count, stride = maker.problem.axis.input_stride;
+      const int64_t first = first_rank, total = count;
       for (int64_t begin = 0; begin < total; begin += kTileBytes) {
         const int64_t end = std::min(begin + kTileBytes, total);
+        // Magnitudes do not decode, so each winner is loaded again, from anywhere in the row.
+        if (maker.rule.by_magnitude()) {
+          for (int64_t i = begin; i < end; ++i)
+            prefetch(row.items, int64_t(pair_at(i).position) * maker.problem.axis.input_stride);
+        }
         for (int64_t i = begin; i < end; ++i) {
-          // Magnitudes do not decode, so each winner is loaded again, from anywhere in the row.
-          if (maker.rule.by_magnitude() && i + kAheadItems < total)
-            prefetch(row.items, int64_t(pair_at(i + kAheadItems).position) * stride);
           const Pair pair = pair_at(i);
           slots.store(first + i, maker.item(row, pair.key, pair.position), pair.position);
         }
