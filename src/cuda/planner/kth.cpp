@@ -7,7 +7,7 @@ namespace pytopk::cuda {
 namespace {
 
 // Margins against a miss, in standard deviations. The costlier fallback gets the wider one.
-constexpr double kBlockDeviations = 3.8, kGridDeviations = 4.4;
+constexpr double kBlockPivotDeviations = 3.8, kGridPivotDeviations = 4.4;
 
 constexpr int kLeastSample = 256;        // fills the first warp's share of the buffer
 constexpr int kLeastRadixThreads = 256;  // their buffer holds the radix select's histogram
@@ -43,7 +43,7 @@ BracketPlan block_bracket(const Task& task, int threads) {
   // Single items would bring in much of a long row, too long before the scan for the cache to keep it.
   const bool takes_runs = task.addressing.access == Access::Dense && task.vectors >= 2 * bracket.most_sample;
   bracket.run_items = takes_runs ? 4 : 1;
-  bracket.deviations = kBlockDeviations;
+  bracket.deviations = kBlockPivotDeviations;
   return bracket;
 }
 
@@ -81,7 +81,7 @@ void take_samples(const Task& task, Plan& plan, int samples, int sample_threads,
   bracket.sample_threads = sample_threads;
   bracket.most_sample = task.capacity(sample_threads);
   bracket.run_items = run_items;
-  bracket.deviations = kGridDeviations * (samples > 1 ? 1.25 / std::sqrt(samples) : 1);
+  bracket.deviations = kGridPivotDeviations * (samples > 1 ? 1.25 / std::sqrt(samples) : 1);
   const i64 between = samples == 0 ? 0 : most_between(task, bracket);
   const int holding =
       samples == 0 ? task.max_threads : std::max(task.threads_for(between), kLeastRadixThreads);
