@@ -20,13 +20,12 @@ inline constexpr int kLeastTeamSlots = 8, kMostTeamSlots = 32;  // items that a 
 // The ranks in a sample, counted from 1, of the pivots. A rank outside the sample stands for no pivot.
 struct PivotRanks {
   int size, ceiling, floor;
-
   float spacing;  // items of the row for each of the sample
 
-  // The items that lie between the pivots, at 4 sigma over their mean; for the medians of several `samples`.
-  PYTOPK_HOST_DEVICE float most_between(int samples = 1) const {
+  // The items that lie between the pivots, at 4 sigma over their mean.
+  PYTOPK_HOST_DEVICE float most_between() const {
     const float ranks = floor - ceiling;
-    return (ranks + 4 * std::sqrt(samples == 1 ? ranks : 1.6f * ranks / samples)) * spacing;
+    return (ranks + 4 * std::sqrt(ranks)) * spacing;
   }
 };
 
@@ -40,10 +39,10 @@ struct alignas(16) BracketState {
 
 struct BracketPlan {
   BracketScope scope;
-  int least_sample, most_sample;  // items; powers of two
+  int least_sample, most_sample;  // items; powers of two. Grid takes the most
   int run_items;                  // neighbours that are drawn together; a power of two
   float deviations;               // of the margin on either side of the k-th
-  int samples;                    // Grid: taken apart, for the medians of their pivots; odd, or 0
+  int samples;                    // Grid: each gives pivots, of which the medians count; odd, or 0
   int sample_threads;             // Grid
   int filter_blocks;              // Grid: a row; they share the plan's `split` parts
   int lone_count;                 // Grid: candidates that one block finishes by itself

@@ -61,6 +61,11 @@ def test_ordinary_data_needs_no_fallback(dtype, kind):
             assert not any(fallbacks_of({"strategy": "bracket"}, x, k).values())
 
 
+def test_lists_have_room_for_what_lies_between_median_pivots():
+    route = {"strategy": "bracket", "samples": 15, "threads": 256}
+    assert not any(fallbacks_of(route, make((300, 100_001), "int16"), 50_000).values())
+
+
 @pytest.mark.sanitizer
 @each_size
 @pytest.mark.parametrize("fault", ["too_few", "too_many"])

@@ -58,7 +58,7 @@ PYTOPK_DEVICE void draw_sample(const RowReader<F>& reader, PivotRanks ranks, u32
     const u32 draw = (i * threads + threadIdx.x) >> run_bits;
     const Position start = u64(draw) * runs >> draw_bits, end = u64(draw + 1) * runs >> draw_bits;
     // The golden ratio scatters the draws, so that periodic data does not line up with them.
-    const Position run = start + __umulhi((salt * ranks.size + draw + 1) * 0x9e3779b9u, u32(end - start));
+    const Position run = start + __umulhi((salt + draw + 1) * 0x9e3779b9u, u32(end - start));
     return (run << run_bits) + (threadIdx.x & (run_items - 1));
   });
 #pragma unroll

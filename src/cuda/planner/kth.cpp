@@ -18,14 +18,19 @@ double hardest_k(const Task& task) { return task.problem.ks.address ? (task.n + 
 
 double most_between(const Task& task, const BracketPlan& bracket) {
   const PivotRanks ranks = bracket.ranks_in(bracket.most_sample, task.n, hardest_k(task), INFINITY);
-  return std::min<double>(ranks.most_between(std::max(bracket.samples, 1)), task.n);
+  if (bracket.samples <= 1) return std::min<double>(ranks.most_between(), task.n);
+  // The two medians seldom come from one sample, so their distance also varies with a sample's own error.
+  const double share = hardest_k(task) / task.n, apart = ranks.floor - ranks.ceiling;
+  const double error = std::max(ranks.size * share * (1 - share), apart);
+  const double variance = 2 * std::sqrt(apart * error) / bracket.samples;
+  return std::min<double>((apart + kGridPivotDeviations * std::sqrt(variance)) * ranks.spacing, task.n);
 }
 
 Plan plan_teams(const Task& task) {
   Plan plan = task.start(Strategy::Bracket);
   const i64 size = power_above(task.n);
   // Many slots in few lanes would spread each load over many lines. On an idle GPU a row takes more lanes.
-  const i64 slots = size >= 128 || task.rows_interleave() ? kMostTeamSlots : kMostTeamSlots / 2;
+  const i64 slots = size >= 64 || task.rows_interleave() ? kMostTeamSlots : kMostTeamSlots / 2;
   const i64 lanes = std::max(size / slots, std::min(size / kLeastTeamSlots, task.filling_threads() / 2));
   plan.split = chosen(task.overrides.split, std::clamp<i64>(lanes, 1, kWarpSize));
   if (plan.split > kWarpSize || size > plan.split * kMostTeamSlots) return {};
@@ -83,14 +88,17 @@ void take_samples(const Task& task, Plan& plan, int samples, int sample_threads,
   bracket.run_items = run_items;
   bracket.deviations = kGridPivotDeviations * (samples > 1 ? 1.25 / std::sqrt(samples) : 1);
   const i64 between = samples == 0 ? 0 : most_between(task, bracket);
-  const int holding =
-      samples == 0 ? task.max_threads : std::max(task.threads_for(between), kLeastRadixThreads);
+  // Blocks that share a row wait for each other, which pays only if they would be idle. Small ones are
+  // quicker.
+  const bool shares = 4 * task.rows < task.device.multiprocessors;
+  const int holding = samples == 0 ? task.max_threads
+                      : shares     ? task.clamp_threads(between > 1 << 19 ? kMaxThreads : 256)
+                                   : task.threads_for(between);
   plan.run_threads = std::max<int>(chosen(task.overrides.threads, holding), kLeastRadixThreads);
   const i64 shortlist = task.capacity(plan.run_threads);
   plan.list_capacity = divide_up(std::max(between, shortlist), 2) * 2;  // keeps the rows aligned
   plan.whole_length = samples == 0 ? task.n : bracket.most_sample;
-  // Blocks that share a row wait for each other, which pays only if they would be idle.
-  bracket.lone_count = (4 * task.rows < task.device.multiprocessors ? 4 : 16) * shortlist;
+  bracket.lone_count = (shares ? 4 : 16) * shortlist;
 
   bracket.list_offset = bracket.shortlist_offset =
       sizeof(BracketState) + 2 * (samples + 1) * task.candidate_bytes;
@@ -105,7 +113,7 @@ double grid_overhead(const Task& task, const Plan& plan, double budget) {
   const BracketPlan& bracket = plan.bracket;
   if (bracket.row_bytes > budget) return INFINITY;
   const double batches = std::ceil(task.rows / std::floor(budget / bracket.row_bytes));
-  const double finishing = std::min(plan.list_capacity * 4e-4, 16.0);
+  const double finishing = std::min(0.3 * plan.list_capacity / plan.run_threads, 16.0);
   const double latency = 10 + bracket.most_sample * 1.5e-3 + bracket.samples * 0.02 + finishing;
   const double sampled = double(bracket.samples) * bracket.most_sample * (6e-6 + 32e-6 / bracket.run_items);
   // Where neighbours are alike, runs tell less than they count for, and the pivots miss more often.
@@ -141,10 +149,10 @@ void share_out_rows(const Task& task, Plan& plan) {
   const i64 blocks = plan.bracket.filter_blocks =
       std::max(std::min(wanted, task.vectors / tile), divide_up(task.vectors, kMaxPartVectors));
   // A part in which all is listed takes three times as long.
-  const i64 turns = blocks < 16 ? 1 : std::clamp<i64>(task.vectors / blocks / (2 * tile), 1, 16);
+  const i64 turns = blocks < 16 ? 1 : std::clamp<i64>(divide_up(task.vectors, blocks * tile), 1, 32);
   plan.split =
       std::max(chosen(task.overrides.split, blocks * turns), divide_up(task.vectors, kMaxPartVectors));
-  plan.part_vectors = divide_up(task.part_vectors(plan.split, 2 * tile), 8) * 8;  // whole cache lines
+  plan.part_vectors = divide_up(task.part_vectors(plan.split, tile), 8) * 8;  // whole cache lines
   plan.run_blocks =
       std::max(task.device.multiprocessors / plan.batch_rows, divide_up(task.n, kMostBlockItems));
 }
@@ -174,11 +182,11 @@ bool suits_topk(const Task& task, const Plan& plan) {
     case Strategy::Columns:
       return true;
     case Strategy::Warp:
-      return 8 * task.k <= task.n || task.has_few_rows();
+      return 5 * task.k <= task.n || task.has_few_rows();
     case Strategy::Sort:
       return task.n > 256 && task.threads_for(task.n) <= task.filling_threads();
     default:
-      return 8 * task.k <= task.n && (!fits_team || task.has_few_rows());
+      return task.has_few_rows() ? 8 * task.k <= task.n : 12 * task.k <= task.n && !fits_team;
   }
 }
 

@@ -110,8 +110,8 @@ struct Scattering {
     const double slots = double(task.rows) * k;
     tiling.bucket_capacity = std::min<double>(2 * slots / tiling.tiles + 32, tiling.bytes / size);
     const bool fits = slots < kMaxBlocks / 4 && scratch_bytes(tiling) <= task.scratch_budget();
-    // Few slots, or a result that stays in the cache, do not pay for the launches.
-    const bool pays = slots > 15e4 && result_bytes > kCachedBytes;
+    // Few slots, or a result that stays in the cache, do not pay for the launches and slower tiles.
+    const bool pays = slots > 1e5 + result_bytes / 1800 && result_bytes > kCachedBytes;
     return fits && (pays || task.overrides.split == kBucketLaunches) ? tiling : Tiling{};
   }
 

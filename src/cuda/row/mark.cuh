@@ -73,15 +73,31 @@ class Marker {
         if (v < places) store(row_.values + (first + v * step) * stride(), flags, is_aligned);
       }
     }
-#pragma unroll 1
-    for (u32 edge = walker_.slice; edge < u32(row_.length - vectors * kItems); edge += walker_.walk.slices) {
-      const i64 position = edge < head ? edge : vectors * kItems + edge;
-      store_global(row_.values + position * stride(),
-                   u8(position < length && reader_.candidate(position) >= kth));
-    }
+    mark_edges(kth, length);
   }
 
  private:
+  PYTOPK_DEVICE void mark_edges(Candidate kth, i64 length) const {
+    constexpr int kInFlight = 4;
+    const typename F::Position skipped = reader_.vectors() * kItems;
+    const u32 head = reader_.head(), edges = reader_.length() - skipped, step = walker_.walk.slices;
+#pragma unroll 1
+    for (u32 first = walker_.slice; first < edges; first += kInFlight * step) {
+      auto position_of = [&](int i) {
+        const u32 edge = lesser_of(first + i * step, edges - 1);
+        return edge < head ? edge : skipped + edge;
+      };
+      Candidate batch[kInFlight];
+      reader_.load_candidates(batch, position_of);
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        const i64 position = position_of(i);
+        if (first + i * step < edges)
+          store_global(row_.values + position * stride(), u8(position < length && batch[i] >= kth));
+      }
+    }
+  }
+
   PYTOPK_DEVICE i64 stride() const { return F::kDense ? 1 : call_.problem.axis.value_stride; }
 
   // The items that may win: none, unless the row has a k-th.
