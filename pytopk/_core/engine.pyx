@@ -223,7 +223,6 @@ def explain(Call call, Arrays arrays, int device, facts=None):
     else:
         memset(&known, 0, sizeof(known))
         known.multiprocessors, known.shared_bytes_per_block, known.architecture = facts
-        known.has_large_clusters = known.architecture == 90
     plan_for_gpu(&gpu, call, &course, known)
     strategy = native.strategy_name(gpu.plans[0].strategy).decode()
     return Plan(name, strategy, gpu.launches, gpu.scratch_bytes, gpu.plans[0].threads, gpu.plans[0].split)

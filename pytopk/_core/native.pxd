@@ -121,7 +121,6 @@ cdef extern from "cuda/plan.h" namespace "pytopk::cuda" nogil:
         int multiprocessors
         int shared_bytes_per_block
         int architecture
-        bint has_large_clusters
 
     cdef enum class Strategy(uint8_t):
         Auto

@@ -14,14 +14,15 @@ struct alignas(16) PlacedRow : Row {
 
 // The start of the scratch. The tables follow, and all start as zeros.
 struct alignas(16) Bins {
-  enum Table { kMedium, kPieces, kJoined, kTables };
+  enum Table { kModest, kMedium, kPieces, kJoined, kTables };
 
   u64 claimed[kTables];
 };
 
 // What the kernel that fills the tables needs. Offsets are in bytes from the start of the scratch.
 struct Binning {
-  i64 longest_short, longest_medium, longest_piece;  // the first is -1 if no teams run
+  i64 longest_short, longest_modest, longest_medium, longest_piece;  // the first is -1 if no teams run
+  int rows_per_warp;                                                 // of that kernel
   u32 capacity[Bins::kTables];
   std::size_t tables[Bins::kTables], piece_indices, piece_values;
 };

@@ -50,6 +50,12 @@ PYTOPK_DEVICE void store_global(void* address, T value) {
   *static_cast<T*>(address) = value;
 }
 
+inline constexpr int kSectorBytes = 32;
+
+PYTOPK_DEVICE void prefetch_sector(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+}
+
 // A chained kernel starts early, and must call this before it touches global memory. Only the input may be
 // read sooner, and only after a kernel of the same call that admits later ones once it has waited itself.
 PYTOPK_DEVICE void await_earlier_kernels() {

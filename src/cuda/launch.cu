@@ -70,8 +70,6 @@ int prepare_device(DeviceFacts* facts) {
     if (error || !kernel) return;
     error = cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                  facts->shared_bytes_per_block - compiled.sharedSizeBytes);
-    if (!error && compiled.ptxVersion >= 90)
-      error = cudaFuncSetAttribute(function, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
   };
   for (const int item_size : {1, 2, 4, 8}) {
     for (int variant = 0; variant < 4; ++variant) {
@@ -83,16 +81,6 @@ int prepare_device(DeviceFacts* facts) {
     }
   }
   facts->architecture = compiled.ptxVersion;
-  if (!error && facts->architecture >= 90) {
-    const int threads =
-        buffer_shared_bytes(kMaxThreads) <= facts->shared_bytes_per_block ? kMaxThreads : kMaxThreads / 2;
-    const cudaLaunchConfig_t full{dim3(2 * kMaxClusterBlocks), dim3(threads),
-                                  std::size_t(buffer_shared_bytes(threads))};
-    int blocks = 0;
-    error = cudaOccupancyMaxPotentialClusterSize(
-        &blocks, reinterpret_cast<const void*>(block_kernels().list({4, false, true})[0]), &full);
-    facts->has_large_clusters = blocks >= 2 * kMaxClusterBlocks;
-  }
   return error;
 }
 

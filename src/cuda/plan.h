@@ -20,7 +20,6 @@ struct DeviceFacts {
   int multiprocessors;
   int shared_bytes_per_block;  // the opt-in limit
   int architecture;            // of the code that this build runs there: 75, 90, ...
-  bool has_large_clusters;     // twice kMaxClusterBlocks full blocks can form one
 };
 
 enum class Strategy : std::uint8_t {
@@ -96,7 +95,7 @@ struct Plan {
   int passing_groups;       // Warp: the search for a threshold may end once no more groups reach it
   Sampling sampling;        // Block, Columns, Grid
   i64 part_vectors;         // the share of a row that one block scans; of a ragged row, the least
-  int emitting_blocks;      // that all rank a row's candidates, and each write a share of the results
+  int emitting_blocks;      // that all rank a row's only run, and each write a share of the results
   int sample_teams;         // Grid: teams that share the groups' runs; 0 if each block samples for itself
   u32 neighbours;           // Columns: rows that lie side by side
   int sampled_rows;         // Columns: that share a block of the sample kernel
@@ -106,6 +105,7 @@ struct Plan {
   i64 run_span;             // candidates that one block turns into a sorted run
   int run_threads;
   int run_blocks;  // a row: one a run, or more to share the radix select
+  u32 rows_ahead;  // Sort: a block prefetches the row this far ahead, unless it is 0
   int merge_passes;
   int merge_ways;
   int merge_threads;

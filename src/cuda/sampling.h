@@ -26,25 +26,31 @@ struct Sampling {
   }
 
   // Of those that whole vectors cover, wherever a row of n items starts.
-  PYTOPK_HOST_DEVICE i64 runs_in(i64 n, int vector_items) const {
-    return run_vectors ? (n - (vector_items - 1)) / vector_items >> run_vectors / 2 : n;
+  template <class Size>
+  PYTOPK_HOST_DEVICE Size runs_in(Size n, int vector_items) const {
+    return run_vectors
+               ? (std::max<Size>(n, vector_items - 1) - (vector_items - 1)) / vector_items >> run_vectors / 2
+               : n;
   }
 
   // Sets the ranks and the strata. The row must have a run for each draw.
-  PYTOPK_HOST_DEVICE void spread_over(i64 n, i64 k, int vector_items) {
+  template <class Size>
+  PYTOPK_HOST_DEVICE void spread_over(Size n, Size k, int vector_items) {
     rank = safe_rank(n, k, groups, runs_per_group * run_items(vector_items), deviations);
     rank_of_firsts = safe_rank(n, k, groups, runs_per_group, deviations);
-    const u64 runs = runs_in(n, vector_items);
+    const Size runs = runs_in(n, vector_items);
     const u32 draws = groups * runs_per_group;
-    stratum = std::min<u64>(runs / draws, ~u32{0});
+    stratum = std::min<Size>(runs / draws, ~u32{0});
     stratum_fraction = u32(runs % draws) * (~u32{0} / draws);
   }
 
   // The same for a row that may be shorter than planned, which gets shorter runs and fewer groups, or none.
-  PYTOPK_HOST_DEVICE void shrink_to(i64 n, i64 k, int vector_items) {
-    auto group_items = [&] { return runs_per_group * run_items(vector_items); };
-    auto overdraws = [&] { return runs_in(n, vector_items) < groups * runs_per_group; };
-    while (runs_per_group == 1 && groups > 2 * kWarpSize && groups > k && 16 * groups * group_items() > n)
+  template <class Size>
+  PYTOPK_HOST_DEVICE void shrink_to(Size n, Size k, int vector_items) {
+    auto group_items = [&] { return float(runs_per_group * run_items(vector_items)); };
+    auto overdraws = [&] { return runs_in(n, vector_items) < u32(groups * runs_per_group); };
+    while (runs_per_group == 1 && groups > 2 * kWarpSize && u32(groups) > k &&
+           16 * groups * group_items() > n)
       groups /= 2;
     while (run_vectors > 0 && (overdraws() || k * group_items() > float(kMostWinnersPerGroup) * n))
       run_vectors /= 2;

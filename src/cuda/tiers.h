@@ -1,8 +1,9 @@
 // How the Ragged strategy shares rows among the others. Plain C++.
 //
 // Teams of lanes take the short rows straight from the lengths. A first kernel lists the rest in tables, each
-// for one launch of Block: medium rows; pieces of long rows, whose results go to scratch; and for each long
-// row the values of its pieces as one row. That row's ties are in the order of their positions, too.
+// for one launch of Block: modest rows, for small blocks; medium rows; pieces of long rows, whose results go
+// to scratch; and for each long row the values of its pieces as one row. That row's ties are in the order of
+// their positions, too.
 #pragma once
 
 #include "cuda/plan.h"

@@ -56,7 +56,7 @@ def test_columns(dtype, shape):
 
 @pytest.mark.parametrize("threads", THREADS)
 def test_block(dtype, threads):
-    routes = [{"strategy": "block", "threads": threads, "split": split} for split in (1, 2, 4, 8, 16)]
+    routes = [{"strategy": "block", "threads": threads, "split": split} for split in (1, 2, 4, 8)]
     buffer = buffer_items(threads, dtype)
     most = buffer * 3 // 4
     tile = 64 * threads // dtype.itemsize
@@ -70,7 +70,7 @@ def test_block(dtype, threads):
 
 @pytest.mark.parametrize("kind", ["ascending", "descending"])
 def test_one_block_of_a_cluster_overflows(dtype, kind):
-    routes = [{}, *({"strategy": "block", "split": split} for split in (2, 8, 16))]
+    routes = [{}, *({"strategy": "block", "split": split} for split in (2, 8))]
     for n, k in [(65536, 1024), (262144, 2048), (1_000_000, 600)]:
         GPU.check(make((2, n), dtype, kind), k, routes=routes)
 

@@ -31,7 +31,6 @@ def test_block(dtype):
     routes = [{"strategy": "block", "threads": 128, "split": split} for split in (1, 2)]
     for n, kind in [(301, "normal"), (20_001, "normal"), (9001, "two_values")]:
         GPU.check(make((2, n), dtype, kind), 70, routes=routes)
-    GPU.check(make(9001, dtype), 520, routes=[{"strategy": "block", "split": 4}, {}])
 
 
 def test_grid(dtype):

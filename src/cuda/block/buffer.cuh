@@ -141,7 +141,7 @@ struct Ranks {
   bool ordered;  // if not, any item but the last may get any of them
 
   // The `share`-th of that many `shares` of a row's results. It may be empty.
-  static PYTOPK_DEVICE Ranks of_results(const Plan& plan, int winners, u32 share, u32 shares) {
+  static PYTOPK_DEVICE Ranks of_results(const Plan& plan, int winners, u32 share = 0, u32 shares = 1) {
     if (shares == 1) return {plan.first_written_rank, winners, plan.orders_all};
     const int each = (winners + shares - 1) / shares;
     return {int(share * each), lesser_of<int>((share + 1) * each, winners), true};

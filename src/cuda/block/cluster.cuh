@@ -8,13 +8,13 @@ namespace pytopk::cuda {
 PYTOPK_DEVICE int part_index(const Call& call) { return blockIdx.x & (call.plan.split - 1); }
 PYTOPK_DEVICE u32 row_index(const Call& call) { return blockIdx.x >> highest_bit(call.plan.split); }
 
-// The candidates of a row's blocks, which any of them may take in.
+// The candidates of a row's blocks, which the first block takes in.
 template <class Candidate>
 class Cluster {
   using Candidates = Buffer<Candidate>;
 
  public:
-  PYTOPK_DEVICE explicit Cluster(const Call& call) : blocks_(call.plan.split), part_(part_index(call)) {}
+  PYTOPK_DEVICE explicit Cluster(const Call& call) : blocks_(call.plan.split) {}
 
   // Returns their number. From here to `release`, other blocks may read this one's buffer.
   PYTOPK_DEVICE int share() {
@@ -22,7 +22,7 @@ class Cluster {
     if (threadIdx.x == 0) shared_header().message = Candidates::size();  // stays put while the buffer changes
     cluster_arrive();
     cluster_wait();
-    size_ = lane_index() < blocks_ ? *in_cluster_block(&shared_header().message, part_ ^ lane_index()) : 0;
+    size_ = lane_index() < blocks_ ? *in_cluster_block(&shared_header().message, lane_index()) : 0;
     return warp_sum(size_);
   }
 
@@ -42,7 +42,7 @@ class Cluster {
     const int first = (warp >> highest_bit(teams)) * kWarpSize + lane_index();
     const u32 start = warp_inclusive_sum(size_) - size_;
     for (int block = 1 + (warp & (teams - 1)); block < blocks_; block += teams) {
-      const Candidate* source = in_cluster_block(Candidates::items(), part_ ^ block);
+      const Candidate* source = in_cluster_block(Candidates::items(), block);
       copy_candidates(Candidates::items() + from_lane(start, block), first, blockDim.x >> highest_bit(teams),
                       from_lane(size_, block), [&](int number) { return source[number]; });
     }
@@ -53,7 +53,7 @@ class Cluster {
   PYTOPK_DEVICE int pull_best(const Call& call) const {
     int size = blocks_ == 1 ? Candidates::size() : from_lane(size_, 0);
     for (int block = 1; block < blocks_; ++block) {
-      const Candidate* source = in_cluster_block(Candidates::items(), part_ ^ block);
+      const Candidate* source = in_cluster_block(Candidates::items(), block);
       size =
           Candidates::absorb(call, size, from_lane(size_, block), [&](int number) { return source[number]; });
     }
@@ -61,8 +61,8 @@ class Cluster {
   }
 
  private:
-  int blocks_, part_;
-  u32 size_ = 0;  // in lane b, that of block part_ ^ b
+  int blocks_;
+  u32 size_ = 0;  // in lane b, that of block b
 };
 
 }  // namespace pytopk::cuda

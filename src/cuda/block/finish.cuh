@@ -10,19 +10,15 @@
 
 namespace pytopk::cuda {
 
-// For `count` candidates, at least k or all of the row, in the buffers of the first block or of all
-// `emitters`.
+// For `count` candidates, at least k or all of the row, in the first block's buffer.
 template <class F, bool kSnug>
-PYTOPK_DEVICE void finish(const Call& call, const Cluster<typename F::Candidate>& cluster, int count,
-                          int emitters = 1) {
-  const int part = part_index(call);
-  const Ranks ranks = Ranks::of_results(call.plan, lesser_of<i64>(count, call.problem.k), part, emitters);
+PYTOPK_DEVICE void finish(const Call& call, const Cluster<typename F::Candidate>& cluster, int count) {
   cluster.release();
-  if (emitters > 1) cluster.await_release();
-  if (part < emitters && ranks.from < ranks.end) {
+  if (part_index(call) == 0) {
+    const Ranks ranks = Ranks::of_results(call.plan, lesser_of<i64>(count, call.problem.k));
     with_writer<F>(call, arrange_for<typename F::Candidate, kSnug>(ranks, count), row_index(call));
   }
-  if (emitters == 1) cluster.await_release();
+  cluster.await_release();
 }
 
 // Finishes a row whose sample misled: the buffer is `full`, or the `count` is not between k and its capacity.
@@ -54,9 +50,7 @@ __device__ __noinline__ void recover(const Call& call, Cluster<typename F::Candi
     cursor = scanner.cursor;
     if (!full) count = cluster.share();
   }
-  // If the candidates fit, blocks that never came here are finishing too, each with its share.
-  const int emitters = count <= Candidates::capacity() ? call.plan.emitting_blocks : 1;
-  finish<F, false>(call, cluster, part < emitters ? cluster.pull_best(call) : 0, emitters);
+  finish<F, false>(call, cluster, part == 0 ? cluster.pull_best(call) : 0);
 }
 
 }  // namespace pytopk::cuda

@@ -18,10 +18,10 @@ struct alignas(16) Sample {
   }
 };
 
-template <int kVectorItems>
-__device__ __noinline__ Sampling shrunk_sampling(const Call& call, i64 length) {
+template <int kVectorItems, class Position>
+__device__ __noinline__ Sampling shrunk_sampling(const Call& call, Position length) {
   Sampling sampling = call.plan.sampling;
-  sampling.shrink_to(length, call.problem.k, kVectorItems);
+  sampling.shrink_to<Position>(length, lesser_of<i64>(call.problem.k, length), kVectorItems);
   return sampling;
 }
 
@@ -58,16 +58,16 @@ PYTOPK_DEVICE Sample<typename F::Candidate> sample_run(const RowReader<F>& reade
   return sampling.run_vectors == 2 ? sample_vectors<F, 2>(reader, run) : sample_vectors<F, 4>(reader, run);
 }
 
-// The group that a thread holds. Neighbouring strata go to different warps, whose cuts then lie close even in
-// sorted data.
-PYTOPK_DEVICE int own_group(const Sampling& sampling) {
-  return lane_index() * (sampling.groups / kWarpSize) + warp_index();
+// The group whose sample a thread holds. Neighbouring strata go to different warps, whose cuts then lie close
+// even in sorted data.
+PYTOPK_DEVICE int group_of_thread(const Sampling& sampling, int thread) {
+  return thread % kWarpSize * (sampling.groups / kWarpSize) + thread / kWarpSize;
 }
 
-// The top 64 bits of the `rank`-th best of the warp's candidates, but for the last five.
-template <class Candidate>
-PYTOPK_DEVICE u64 rough_cut(Candidate own, int rank) {
-  u64 rough = u64(own >> (8 * sizeof(Candidate) - 64)) / kWarpSize * kWarpSize + lane_index(), cut;
+// The top of the `rank`-th best of the warp's candidates. Its last five bits mean nothing.
+template <class Top, class Candidate>
+PYTOPK_DEVICE Top rough_cut(Candidate own, int rank) {
+  Top rough = Top(own >> 8 * (sizeof(Candidate) - sizeof(Top))) / kWarpSize * kWarpSize + lane_index(), cut;
 #pragma unroll 1
   do {
     cut = warp_max(rough);
@@ -76,15 +76,26 @@ PYTOPK_DEVICE u64 rough_cut(Candidate own, int rank) {
   return cut;
 }
 
-// A value that `rank` of the threads' distinct candidates reach, and few more do. It lies between the rough
-// cuts `least` and `most`. `count` counts the threads in which its argument is true.
+// The candidates between two rough cuts.
+template <class Candidate>
+struct CutRange {
+  Candidate low, high;
+
+  template <class Top>
+  static PYTOPK_DEVICE CutRange between(Top least, Top most) {
+    constexpr int kLowBits = 8 * (sizeof(Candidate) - sizeof(Top));
+    // A step lower than need be, or a candidate that is the bound itself would take every bit to find.
+    return {Candidate((greater_of<Top>(least, kWarpSize) - kWarpSize) & ~Top(kWarpSize - 1)) << kLowBits,
+            (Candidate(most | (kWarpSize - 1)) << kLowBits) + ((Candidate(1) << kLowBits) - 1)};
+  }
+};
+
+// A value in the range that `rank` of the threads' distinct candidates reach, and few more do. `count` counts
+// the threads in which its argument is true.
 template <class Candidate, class Count>
-PYTOPK_DEVICE Candidate bisect(Candidate own, int rank, u64 least, u64 most, Count count) {
-  constexpr int kLowBits = 8 * sizeof(Candidate) - 64;
-  Candidate low = Candidate(least & ~u64(kWarpSize - 1)) << kLowBits;
-  Candidate high = (Candidate(most | (kWarpSize - 1)) << kLowBits) + ((Candidate(1) << kLowBits) - 1);
-  // Often the lower bound will do, and it may be a candidate, which would take every bit to find.
-  for (Candidate middle = low;; middle = high - (high - low) / 2) {
+PYTOPK_DEVICE Candidate bisect(Candidate own, int rank, CutRange<Candidate> range, Count count) {
+  for (auto [low, high] = range;;) {
+    const Candidate middle = high - (high - low) / 2;
     const int excess = count(own >= middle) - rank;
     if (excess >= 0 && excess <= Sampling::slack(rank)) return middle;
     low = excess < 0 ? low : middle;
@@ -92,20 +103,27 @@ PYTOPK_DEVICE Candidate bisect(Candidate own, int rank, u64 least, u64 most, Cou
   }
 }
 
-// The cut at `rank` among the first `groups` threads.
-template <class Candidate>
-PYTOPK_DEVICE Candidate find_cut(Candidate own, int groups, int rank) {
-  // If each warp finds the cut for its share of the rank, the block's lies between theirs.
-  u64* cuts = shared_header().partials.highest;
-  const int warps = groups / kWarpSize, warp = uniform_warp_index();
+// If each of the first warps finds the cut for its share of the rank, the block's lies between theirs.
+template <class Top, class Candidate>
+PYTOPK_DEVICE CutRange<Candidate> range_of_cuts(Candidate own, int warps, int rank, Top* cuts) {
+  const int warp = uniform_warp_index();
   if (warp < warps) {
-    const u64 cut = rough_cut(own, (rank + warps - 1) >> highest_bit(warps));
+    const Top cut = rough_cut<Top>(own, (rank + warps - 1) >> highest_bit(warps));
     if (lane_index() == 0) cuts[warp] = cut;
   }
   __syncthreads();
-  const u64 cut = cuts[lane_index() & (warps - 1)];
-  return bisect(own, rank, ~warp_max(~cut), warp_max(cut),
-                [](bool flag) { return __syncthreads_count(flag); });
+  const Top cut = cuts[lane_index() & (warps - 1)];
+  return CutRange<Candidate>::between(~warp_max(~cut), warp_max(cut));
+}
+
+// The cut at `rank` among the first `groups` threads.
+template <class Candidate>
+PYTOPK_DEVICE Candidate find_cut(Candidate own, int groups, int rank) {
+  RankerPartials& partials = shared_header().partials;
+  auto range = range_of_cuts(own, groups / kWarpSize, rank, partials.sums);
+  const bool is_tied = (range.high - range.low) >> (8 * sizeof(Candidate) - 32) < 2 * kWarpSize;
+  if (is_tied) range = range_of_cuts(own, groups / kWarpSize, rank, partials.highest);
+  return bisect(own, rank, range, [](bool flag) { return __syncthreads_count(flag); });
 }
 
 // Also empties the buffer, and ends with a barrier.

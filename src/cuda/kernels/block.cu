@@ -22,7 +22,8 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_block(const __grid_c
 
   // Each block of a cluster takes the same sample, which is quicker than sharing one.
   Sample<typename F::Candidate> sample{};
-  if (int(threadIdx.x) < sampling.groups) sample = sample_run(reader, sampling, own_group(sampling));
+  if (int(threadIdx.x) < sampling.groups)
+    sample = sample_run(reader, sampling, group_of_thread(sampling, threadIdx.x));
   scanner.load();
   const auto threshold = threshold_from(call.plan, sampling, sample);
   scanner.add_edges(threshold);
@@ -33,8 +34,8 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_block(const __grid_c
   if (count < winners || count > Buffer<typename F::Candidate>::capacity()) {
     return recover<F>(call, cluster, scanner.cursor, full, count);
   }
-  if (part_index(call) < call.plan.emitting_blocks) cluster.pull_all();
-  finish<F, F::kCommon>(call, cluster, count, call.plan.emitting_blocks);
+  if (part_index(call) == 0) cluster.pull_all();
+  finish<F, F::kCommon>(call, cluster, count);
 }
 
 Kernel block_kernel(FormatId format) {

@@ -40,8 +40,9 @@ __global__ void __launch_bounds__(kColumnGroups* kWarpSize)
 
   if (warp >= rows || first_row + warp >= call.batch_rows) return;
   best = bests[lane_index() * kColumnSampleStride + warp * lanes];
-  const u64 rough = rough_cut(best, sampling.rank);
-  const Candidate threshold = bisect(best, sampling.rank, rough, rough, warp_count);
+  const u32 rough = rough_cut<u32>(best, sampling.rank);
+  const Candidate threshold =
+      bisect(best, sampling.rank, CutRange<Candidate>::between(rough, rough), warp_count);
   if (lane_index() != 0) return;
   const RowScratch<Candidate> scratch(call, first_row + warp);
   scratch.column_threshold() = with_fault(call.plan, threshold);

@@ -29,7 +29,9 @@ __global__ void __launch_bounds__(kSampleThreads) sample_rows(const __grid_const
   if (sampling.groups == 0) return;
   const u32 width = lesser_of(sampling.runs_per_group, kWarpSize);
   const u32 team = thread >> highest_bit(width), member = thread & (width - 1);
-  const Sample<Candidate> own = sample_run(reader, sampling, member * teams + team);
+  const u32 holder = team & (sampling.groups - 1);
+  const Sample<Candidate> own =
+      sample_run(reader, sampling, member * teams + team - holder + group_of_thread(sampling, holder));
   const Sample<Candidate> best{team_max(own.best, width), team_max(own.best_first, width)};
   if (member == 0) reinterpret_cast<Sample<Candidate>*>(scratch.samples())[team] = best;
 }
@@ -47,13 +49,13 @@ __global__ void __launch_bounds__(kMaxThreads, 1) filter_rows(const __grid_const
 
   // The sample kernel has already awaited the input, so a block that samples for itself need not wait yet.
   Sample<Candidate> sample{};
-  if (has_group && teams == 0) sample = sample_run(reader, sampling, own_group(sampling));
+  if (has_group && teams == 0) sample = sample_run(reader, sampling, group_of_thread(sampling, threadIdx.x));
   Scanner<F> scanner(reader, task.part);
   scanner.load();
   admit_later_kernels();
   if (teams > 0) await_earlier_kernels();
 #pragma unroll 4
-  for (int team = own_group(sampling); has_group && team < teams; team += groups) {
+  for (int team = threadIdx.x; has_group && team < teams; team += groups) {
     sample.add(reinterpret_cast<const Sample<Candidate>*>(scratch.samples())[team]);
   }
   const Candidate threshold = threshold_from(call.plan, sampling, sample);

@@ -32,9 +32,9 @@ class NetworkSelect {
   static constexpr int kItems = F::kVectorItems;
 
  public:
-  PYTOPK_DEVICE NetworkSelect(const Call& call, Team team, Candidate* winners)
+  PYTOPK_DEVICE NetworkSelect(const Call& call, const Row& row, Team team, Candidate* winners)
       : call_(call),
-        reader_(call, locate_for_team<F>(call, team.row())),
+        reader_(call, row),
         width_(team.width),
         lane_(team.lane),
         length_(reader_.length()),
@@ -137,7 +137,9 @@ __global__ void __launch_bounds__(kTeamBlockThreads) select_in_lanes(const __gri
     return reinterpret_cast<typename Short::Type*>(shared_memory()) + team * lanes_list_stride(kSize);
   };
   const Team team(call);
-  const NetworkSelect<F, kSize> selection(call, team, winners_of(team.index));
+  const PlacedRow own_row = locate_for_team<F>(call, team.row());
+  const Extent own_extent = Extent::of(own_row);
+  const NetworkSelect<F, kSize> selection(call, own_row, team, winners_of(team.index));
   await_earlier_kernels();
   admit_later_kernels();
   selection.run();
@@ -148,8 +150,10 @@ __global__ void __launch_bounds__(kTeamBlockThreads) select_in_lanes(const __gri
 #pragma unroll 1
   for (int other = first_team; other < first_team + (writers >> highest_bit(team.width)); ++other) {
     const u32 row = team.first_row_of_block() + other;
-    if (row >= call.batch_rows) return;
-    write_for_team<F>(call, row, lane, writers,
+    const Extent extent =
+        teams_are_ragged<F>(call) ? own_extent.in_lane(other * team.width % kWarpSize) : Extent{};
+    if (row >= call.batch_rows) continue;
+    write_for_team<F>(call, row, extent, lane, writers,
                       [&](int rank) { return Short::position_of(winners_of(other)[rank]); });
   }
 }

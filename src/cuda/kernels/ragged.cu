@@ -38,9 +38,10 @@ class Binner {
   }
 
   // Only segments that overlap can find no room. They count as empty.
-  PYTOPK_DEVICE void add_medium(const PlacedRow& row) const {
+  PYTOPK_DEVICE void add_whole(const PlacedRow& row) const {
     const bool fits = row.length <= kMaxPartVectors * kVectorBytes / call_.problem.type.size;
-    if (PlacedRow* entry = fits ? claim(Bins::kMedium, 1) : nullptr) {
+    const Bins::Table which = row.length <= binning_.longest_modest ? Bins::kModest : Bins::kMedium;
+    if (PlacedRow* entry = fits ? claim(which, 1) : nullptr) {
       *entry = row;
       return;
     }
@@ -68,16 +69,19 @@ class Binner {
 
 __global__ void __launch_bounds__(kBinningThreads) bin_rows(const __grid_constant__ Call call) {
   const Binner binner(call);
-  const u32 number = blockIdx.x * kBinningThreads + threadIdx.x;
+  // A warp cuts its long rows one after the other, so it takes no more rows than it must.
+  const int rows = call.plan.binning.rows_per_warp;
+  const u32 number = (blockIdx.x * block_warps() + warp_index()) * rows + lane_index();
   const PlacedRow row = binner.locate(lesser_of(number, call.batch_rows - 1));
   admit_later_kernels();
-  bool is_left = number < call.batch_rows && row.length > call.plan.binning.longest_short;
+  bool is_left =
+      lane_index() < rows && number < call.batch_rows && row.length > call.plan.binning.longest_short;
   for (u32 lanes = warp_ballot(is_left && row.length > call.plan.binning.longest_medium); lanes != 0;
        lanes ^= 1u << highest_bit(lanes)) {
     const int lane = highest_bit(lanes);
     if (binner.add_long(binner.locate(number - lane_index() + lane)) && lane == lane_index()) is_left = false;
   }
-  if (is_left) binner.add_medium(row);
+  if (is_left) binner.add_whole(row);
 }
 
 void enqueue(Launcher& launcher) {
@@ -85,7 +89,8 @@ void enqueue(Launcher& launcher) {
   const Tiers tiers = plan_tiers(call.problem, call.plan);
   const Binning& binning = call.plan.binning = tiers.binning;
   launcher.zero(call.scratch, binning.piece_indices);
-  launcher.enqueue(bin_rows, divide_up(call.batch_rows, kBinningThreads), kBinningThreads, 0);
+  launcher.enqueue(bin_rows, divide_up(call.batch_rows, kBinningThreads / kWarpSize * binning.rows_per_warp),
+                   kBinningThreads, 0);
 
   Call tier = call;
   if (binning.longest_short >= 0) {

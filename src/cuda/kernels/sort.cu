@@ -17,27 +17,6 @@ struct Load {
 template <class F>
 PYTOPK_DEVICE void load_items(const RowReader<F>& reader, typename F::Position start, int count) {
   using Candidates = Buffer<typename F::Candidate>;
-  constexpr int kVectors = Candidates::kPerThread / F::kVectorItems;
-  if constexpr (F::kCommon && kVectors > 0) {
-    if (reader.call.plan.addressing.whole_vectors) {
-      const int vectors = u32(count) / F::kVectorItems;
-      auto number = [&](int v) { return lesser_of<int>(v * blockDim.x + threadIdx.x, vectors - 1); };
-      uint4 loaded[kVectors];
-#pragma unroll
-      for (int v = 0; v < kVectors; ++v)
-        loaded[v] = reader.template vector_at<false>(start + number(v) * F::kVectorItems);
-#pragma unroll
-      for (int v = 0; v < kVectors; ++v) {
-        if (int(v * blockDim.x + threadIdx.x) >= vectors) break;
-#pragma unroll
-        for (int i = 0; i < F::kVectorItems; ++i) {
-          Candidates::items()[i * vectors + number(v)] =
-              F::candidate(reader.call, F::item_of(loaded[v], i), start + number(v) * F::kVectorItems + i);
-        }
-      }
-      return __syncthreads();
-    }
-  }
   typename F::Candidate batch[Candidates::kPerThread];
   reader.load_candidates(
       batch, [&](int i) { return start + lesser_of<int>(i * blockDim.x + threadIdx.x, count - 1); });
@@ -45,6 +24,16 @@ PYTOPK_DEVICE void load_items(const RowReader<F>& reader, typename F::Position s
   for (int i = 0; i < Candidates::kPerThread; ++i)
     Candidates::items()[i * blockDim.x + threadIdx.x] = batch[i];
   __syncthreads();
+}
+
+// A block that has a multiprocessor to itself leaves the memory idle while it ranks, so it fetches the row of
+// the block that will follow it.
+template <class F>
+PYTOPK_DEVICE void prefetch_next_row(const Call& call, Assignment task) {
+  if (call.plan.rows_ahead == 0 || task.row + call.plan.rows_ahead >= call.batch_rows) return;
+  const Row next = locate_by_strides(call, task.row + call.plan.rows_ahead);
+  const u32 offset = threadIdx.x * kSectorBytes;
+  if (offset < next.length * sizeof(typename F::Bits)) prefetch_sector(next.items + offset);
 }
 
 // Only with kMayOverflow can the run be longer than the buffer.
@@ -130,6 +119,7 @@ __global__ void __launch_bounds__(kMaxThreads, 1) sort_runs(const __grid_constan
   const Load load =
       call.pass > 0 ? load_merged<Candidate>(call, task, reader.length())
                     : load_run<F, false>(call, task.row, int(task.part) < emitters ? 0 : task.part, reader);
+  if (F::kCommon) prefetch_next_row<F>(call, task);
   sort_load<F, F::kCommon>(call, task, load, emitters);
 }
 

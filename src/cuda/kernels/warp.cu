@@ -193,7 +193,9 @@ PYTOPK_DEVICE void list_with_tightening(const RowReader<F>& reader, Team team, S
 template <class F>
 __global__ void __launch_bounds__(kMaxThreads, 1) select_in_warp(const __grid_constant__ Call call) {
   const Team team(call);
-  const RowReader<F> reader(call, locate_for_team<F>(call, team.row()));
+  const PlacedRow row = locate_for_team<F>(call, team.row());
+  const Extent extent = Extent::of(row);
+  const RowReader<F> reader(call, row);
   const Team loader = is_crosswise<F>(call) ? team.crosswise() : team;
   const RowReader<F> loading =
       is_crosswise<F>(call)
@@ -220,7 +222,8 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_warp(const __grid_co
   if (is_crosswise<F>(call)) __syncthreads();
   if (loader.row() >= call.batch_rows) return;
   const u32* positions = Shortlist<F>(loading, loader).positions;
-  write_for_team<F>(call, loader.row(), loader.lane, loader.width, [&](int rank) { return positions[rank]; });
+  write_for_team<F>(call, loader.row(), extent, loader.lane, loader.width,
+                    [&](int rank) { return positions[rank]; });
 }
 
 Kernel warp_kernel(FormatId format) {

@@ -17,11 +17,7 @@ int cluster_blocks(const Task& task, int least_threads) {
       task.addressing.access == Access::Dense ? task.vectors : std::max(task.vectors, task.n / 4);
   if (work <= 2048) return 1;
   const i64 useful = std::min(task.device.multiprocessors / task.rows, work / 512);
-  // A large cluster needs a whole group of multiprocessors, and not every group is complete.
-  const int most = 32 * task.rows <= task.device.multiprocessors
-                       ? task.max_cluster_blocks
-                       : std::min(task.max_cluster_blocks, kMaxClusterBlocks);
-  const i64 split = std::min<i64>(power_below(useful), most);
+  const i64 split = std::min<i64>(power_below(useful), task.max_cluster_blocks);
   return least_threads < kMaxThreads || full_blocks_fit(task, split) ? split : split / 2;
 }
 
@@ -56,7 +52,6 @@ Plan plan_block(const Task& task) {
       divide_up(task.vectors, plan.split) > kMaxPartVectors) {
     return {};
   }
-  plan.emitting_blocks = task.emitting_blocks(plan.split);
   plan.sampling = block_sampling(task, plan.threads);
   task.set_batches(plan, kMaxBlocks / plan.split);
   return plan;

@@ -19,9 +19,9 @@ int threads_for_runs(const Task& task, i64 candidates) {
 // Plans the merges, the scratch and the batches.
 void plan_merges(const Task& task, Plan& plan) {
   const i64 runs = divide_up(plan.list_capacity, plan.run_span);
-  if (runs == 1 && !plan.trims) {
-    plan.emitting_blocks = task.emitting_blocks(
-        std::clamp<i64>(task.device.multiprocessors / task.rows, 1, divide_up(task.k, 128)));
+  // Multiprocessors that have nothing else to do share the ordered writes of a large k.
+  if (runs == 1 && plan.orders_all && task.k >= 512) {
+    plan.emitting_blocks = std::clamp<i64>(task.device.multiprocessors / task.rows, 1, task.k / 128);
   }
   plan.run_blocks = std::max<i64>({runs, plan.split, plan.emitting_blocks});
   plan.merge_passes = passes_to_merge(runs);
@@ -52,7 +52,7 @@ void plan_merges(const Task& task, Plan& plan) {
 // A larger block has more groups and so a finer threshold, but takes longer to find it.
 int filtering_threads(const Task& task) {
   if (!task.buffer_holds_winners(task.max_threads)) return 1024;
-  return task.k <= 1024 && task.rows * task.vectors <= 1 << 22 ? 256 : 512;
+  return task.k <= 256 && task.rows * task.vectors <= 1 << 17 ? 256 : 512;
 }
 
 Plan start_collecting(const Task& task, Strategy strategy) {
@@ -60,8 +60,8 @@ Plan start_collecting(const Task& task, Strategy strategy) {
   const int threads = task.clamp_threads(filtering_threads(task));
   plan.threads = std::max<int>(chosen(task.overrides.threads, threads), kLeastThreads);
   const i64 resident = task.device.multiprocessors * (kMaxThreads / plan.threads);
-  // Any segment may hold most of the items. A block that finds no work costs as much as 16 kB of traffic.
-  const i64 affordable = (task.items / task.rows + 3.0 * task.k) * task.item_size / 16e3;
+  // Any segment may hold most of the items. This balances its time against that of blocks that find no work.
+  const i64 affordable = std::sqrt(0.1 * task.items / task.rows);
   const i64 filling =
       std::max(resident / task.rows, task.problem.segmented ? std::min(affordable, resident) : 0);
   // A block needs a tile to read, or hits enough to keep it busy.
@@ -136,6 +136,8 @@ Plan plan_sort(const Task& task) {
       chosen(task.overrides.threads, is_one_run ? threads : threads_for_runs(task, task.n));
   plan.run_span = task.capacity(plan.threads);
   plan.list_capacity = plan.whole_length = task.n;
+  if (is_one_run && plan.threads == kMaxThreads && !task.is_ragged)
+    plan.rows_ahead = task.device.multiprocessors;
   plan_merges(task, plan);
   return plan;
 }

@@ -30,6 +30,7 @@ Plan plan_like(Plan (*make)(const Task&), const Task& task, Problem problem, i64
   overrides.counts = task.overrides.counts;
   Plan plan = make({problem, task.device, overrides});
   task.set_longest_row(plan, longest);
+  plan.packed_outputs = false;
   return plan;
 }
 
@@ -71,13 +72,20 @@ Tiers plan_tiers(const Task& task) {
   const i64 pieces = long_rows ? task.items / binning.longest_piece +
                                      std::min<i64>(long_rows, task.items / binning.longest_medium)
                                : 0;
-  const i64 counts[] = {longer_than(binning.longest_short), pieces, long_rows};
+  // A table's spare rows cost a block each, and small blocks cost less.
+  const bool has_modest_rows =
+      longer_than(binning.longest_short) >= kRowsWorthTeams && task.k <= kMostForTeams;
+  binning.longest_modest = has_modest_rows ? 2048 * task.vector_items : binning.longest_short;
+  binning.rows_per_warp = std::min<i64>(divide_up(rows, 8 * task.device.multiprocessors), kWarpSize);
+  const i64 counts[] = {has_modest_rows ? longer_than(binning.longest_short) : 0,
+                        longer_than(binning.longest_modest), pieces, long_rows};
   // A long row that finds no room for its pieces passes for a medium one.
-  const i64 longest[] = {std::min(task.n, kMaxPartVectors * task.vector_items), binning.longest_piece,
-                         pieces * task.k};
+  const i64 longest[] = {binning.longest_modest, std::min(task.n, kMaxPartVectors * task.vector_items),
+                         binning.longest_piece, pieces * task.k};
   const i64 typical[] = {
-      std::min<i64>(std::max(task.items / task.rows, 4096.0 * task.vector_items), binning.longest_medium),
-      longest[1], longest[2]};
+      1024 * task.vector_items,
+      std::clamp<i64>(task.items / task.rows, 4096 * task.vector_items, binning.longest_medium), longest[2],
+      longest[3]};
 
   std::size_t bytes = sizeof(Bins);
   auto carve = [&](std::size_t size) { return std::exchange(bytes, bytes + size); };
@@ -87,7 +95,7 @@ Tiers plan_tiers(const Task& task) {
     if (counts[table] == 0) continue;
     Overrides lone_blocks{};
     lone_blocks.split = 1;
-    const i64 likely_rows = table == Bins::kMedium   ? counts[table]
+    const i64 likely_rows = table < Bins::kPieces    ? counts[table]
                             : table == Bins::kPieces ? 2 * task.device.multiprocessors
                                                      : 1;
     tiers.tables[table] = plan_like(plan_block, task, problem_of_table(task.problem, Bins::Table(table)),
@@ -143,7 +151,8 @@ Plan choose_for_ragged(const Task& task) {
     return tiered.strategy == Strategy::Ragged ? tiered : plan_radix(task);
   }
   const Plan by_bound = choose_for_topk(task);
-  const bool may_suit_teams = task.rows >= kRowsWorthTeams && task.problem.k <= kMostForTeams;
+  const bool may_suit_teams = task.rows >= kRowsWorthTeams && task.problem.k <= kMostForTeams &&
+                              (task.problem.segmented || task.vectors > 2048);
   return may_suit_teams && !has_teams(by_bound) ? plan_ragged(task) : by_bound;
 }
 

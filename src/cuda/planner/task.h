@@ -32,8 +32,7 @@ struct Task {
   const i64 vectors = divide_up(n, vector_items);
   const bool huge = bit_width(n) > 32;
   const int candidate_bytes = huge || item_size == 8 ? 16 : 8;
-  const int max_cluster_blocks =
-      device.architecture >= 90 ? kMaxClusterBlocks << device.has_large_clusters : 1;
+  const int max_cluster_blocks = device.architecture >= 90 ? kMaxClusterBlocks : 1;
   const int max_threads =
       std::min<i64>(kMaxThreads, power_below((device.shared_bytes_per_block - buffer_shared_bytes(0)) /
                                              (kCandidateBytesPerThread + kWorkBytesPerThread)));
@@ -86,7 +85,7 @@ struct Task {
     plan.candidate_bytes = candidate_bytes;
     plan.chained = device.architecture >= 90;
     set_longest_row(plan, n);
-    plan.packed_outputs = problem.operation == Operation::TopK && !is_ragged &&
+    plan.packed_outputs = problem.operation == Operation::TopK && !problem.segmented &&
                           !problem.ordering.by_magnitude && addressing.access == Access::Dense &&
                           problem.axis.value_stride == item_size &&
                           problem.axis.index_stride == sizeof(i64) && problem.index_size == sizeof(i64);
@@ -107,11 +106,6 @@ struct Task {
   // The plan's share of a row for each of `split` blocks. A ragged row works out its own, and no less than
   // this.
   i64 part_vectors(i64 split, i64 least) const { return is_ragged ? least : divide_up(vectors, split); }
-
-  // Multiprocessors that have nothing else to do speed up the ordered writes of a large k.
-  int emitting_blocks(i64 blocks) const {
-    return problem.sorted && problem.operation == Operation::TopK && k >= 512 ? blocks : 1;
-  }
 
   void set_batches(Plan& plan, i64 most_rows) const {
     const i64 batches = divide_up(rows, most_rows);

@@ -60,18 +60,40 @@ PYTOPK_DEVICE int longest_in_warp(const RowReader<F>& reader) {
   return teams_are_ragged<F>(reader.call) ? warp_max(reader.length()) : reader.length();
 }
 
-// Writes a row's results, as the `lane`-th of `lanes`.
+// What the lengths say of a row, small enough to pass between lanes.
+struct Extent {
+  i64 first_position;
+  int length;  // -1 for a row that is left to other kernels
+
+  static PYTOPK_DEVICE Extent of(const PlacedRow& row) {
+    return {row.first_position, row.values ? int(row.length) : -1};
+  }
+
+  PYTOPK_DEVICE Extent in_lane(int lane) const {
+    return {from_lane_wide(first_position, lane), int(from_lane(length, lane))};
+  }
+};
+
+// Writes a row's results, as the `lane`-th of `lanes`. Only a ragged row needs its `extent`.
 template <class F, class PositionOf>
-PYTOPK_DEVICE void write_for_team(const Call& call, u32 row, int lane, int lanes, PositionOf position_of) {
-  const PlacedRow placed = locate_for_team<F>(call, row);
+PYTOPK_DEVICE void write_for_team(const Call& call, u32 row, Extent extent, int lane, int lanes,
+                                  PositionOf position_of) {
+  PlacedRow placed = locate_by_strides(call, row);
   int winners = call.problem.k;
   if (teams_are_ragged<F>(call)) {
-    if (!placed.values) return;
+    if (extent.length < 0) return;
+    placed.items += extent.first_position * call.problem.axis.input_stride;
+    placed.length = extent.length;
+    placed.first_position = extent.first_position;
     winners = lesser_of(call.problem.k, placed.length);
-    RowWriter<F>(call, placed).pad(lane, lanes);
   }
   with_writer<F>(
-      call, [&](const auto& writer) { writer.write_each(lane, lanes, winners, position_of); }, placed);
+      call,
+      [&](const auto& writer) {
+        if (teams_are_ragged<F>(call)) writer.pad(lane, lanes);
+        writer.write_each(lane, lanes, winners, position_of);
+      },
+      placed);
 }
 
 }  // namespace pytopk::cuda
