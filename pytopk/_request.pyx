@@ -174,7 +174,8 @@ cdef class Request:
     cdef object run(self):
         self.view_inputs()
         if self.traced and not self.adapter.places_inputs:
-            if self.function != TOPK_MASK or self.lacks_memory():  # a mask has no gradient to follow
+            # A mask has no gradient to follow.
+            if self.function != TOPK_MASK or self.lacks_memory() or self.adapter.is_recording():
                 return self.adapter.trace(self)
         self.check()
         return self.select()

@@ -229,6 +229,21 @@ def test_export(library):
     assert torch.equal(x.grad, pytopk.topk_mask(x, 3).float())
 
 
+@each_of(CALLS)
+@pytest.mark.parametrize("tracer", ["make_fx", "jit"])
+@pytest.mark.filterwarnings("ignore")
+def test_tracers_of_real_tensors_record_no_constant(library, call, tracer):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def function(*arrays):
+        return tuple(parts(call.function(*arrays)))
+
+    examples, inputs = tuple(tensors(library, call.inputs())), call.inputs(seed=1)
+    traced = torch.jit.trace(function, examples) if tracer == "jit" else make_fx(function)(*examples)
+    for result, expected in zip(traced(*tensors(library, inputs)), function(*inputs), strict=True):
+        assert_equal_parts(library, result, expected)
+
+
 @pytest.mark.parametrize("name", ["topk", "kthvalue", "topk_mask", "segmented_topk", "topk_grad"])
 def test_opcheck(library, name):
     sample = {"topk": "lengths", "segmented_topk": "segments", "topk_grad": "grad"}.get(name, "kthvalue_each")

@@ -13,6 +13,7 @@ cdef class Adapter:
     cpdef View view_out(self, str name, array, stream)
     cpdef Item index_item(self, Item requested)
     cpdef View empty(self, int device, tuple shape, Item item, uintptr_t stream)
+    cdef bint is_recording(self) except -1
     cpdef bint is_ready_for(self, int device) except -1
     cpdef object to_array(self, View result)
     cpdef mark_written(self, tuple out)

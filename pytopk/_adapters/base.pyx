@@ -54,6 +54,10 @@ cdef class Adapter:
     cpdef mark_written(self, tuple out):
         """Tells the library that these arrays have changed."""
 
+    cdef bint is_recording(self) except -1:
+        """Whether a tracer is following calls on arrays that have memory."""
+        return False
+
     def trace(self, request):
         """Runs a request that has a traced input. Only its arrays' types have been checked."""
         raise TypeError("x must be a PyTorch tensor, since another argument is one that is being traced")

@@ -19,6 +19,7 @@ from torch.autograd import forward_ad
 
 from pytopk._core.view import NATIVE_ITEMS
 from pytopk._cuda import streams
+from pytopk._torch.operators import is_recorded
 from pytopk._torch.tracing import run as run_traced
 
 # DLPack's C interface, which PyTorch has from 2.10 on.
@@ -40,6 +41,8 @@ cdef object increment_version = torch.autograd.graph.increment_version
 cdef object is_neg = torch.Tensor.is_neg
 cdef object is_grad_enabled = torch.is_grad_enabled
 cdef object is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
+cdef object is_jit_tracing = torch._C._is_tracing
+cdef object count_dispatch_modes = torch._C._len_torch_dispatch_stack
 cdef dict forward_ad_state = vars(forward_ad)
 
 # Asking whether torch.func has wrapped a tensor would slow plain calls, but a failed read takes a
@@ -143,7 +146,12 @@ cdef object allocator_on(int device):
 
 cdef class TorchAdapter(Adapter):
     cpdef View view(self, array, stream):
-        return view_given(array.resolve_neg() if is_neg(array) else array)
+        cdef View view = view_given(array.resolve_neg() if is_neg(array) else array)
+        view.traced |= self.is_recording()
+        return view
+
+    cdef bint is_recording(self) except -1:
+        return (is_jit_tracing() or count_dispatch_modes()) and is_recorded()
 
     cpdef View view_out(self, str name, array, stream):
         if type(array) is not Tensor and (not isinstance(array, Tensor) or is_wrapper(type(array))):

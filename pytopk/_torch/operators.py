@@ -22,6 +22,12 @@ _SELECTION = (
 )
 
 
+def is_recorded() -> bool:
+    """Whether torch.jit.trace or make_fx is at work. They would take an eager result for a constant."""
+    proxy_mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+    return proxy_mode is not None or torch.jit.is_tracing()
+
+
 def _along(shape: Sequence[int], axis: int, *extent: int) -> list[int]:
     axis += len(shape)
     return [*shape[:axis], *extent, *shape[axis + 1 :]]
@@ -68,7 +74,7 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
     def call(cls, *inputs: Any) -> Any:
         """`apply`, whose general handling of arguments takes several times as long as a small call."""
         if not torch._C._are_functorch_transforms_active():
-            return super(torch.autograd.Function, cls).apply(*inputs)
+            return (cls.operator if is_recorded() else super(torch.autograd.Function, cls).apply)(*inputs)
         transform = retrieve_current_functorch_interpreter()
         is_vmap = transform.key() == _functorch.TransformType.Vmap
         return cls._call_under_vmap(transform, inputs) if is_vmap else cls.apply(*inputs)
@@ -91,7 +97,7 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
 
     @classmethod
     def forward(cls, *inputs: Any) -> Any:
-        results = cls.run(*inputs)
+        results = None if is_recorded() else cls.run(*inputs)
         return cls.operator(*inputs) if results is None else results
 
     @classmethod

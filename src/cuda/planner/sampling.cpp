@@ -47,7 +47,7 @@ Sampling block_sampling(const Task& task, int threads) {
   const double items = task.n / std::min(items_per_sample(task, 0.25), task.capacity(threads) / 16.0);
   const i64 longest_run = std::min<i64>(4 * task.vector_items, most_group_items(task, 1));
   // In sorted data a run counts as one item, and a few strata pass: those should fit the buffer.
-  const i64 for_sorted_data = 8 * task.n / task.capacity(threads);
+  const i64 for_sorted_data = 6 * task.n / task.capacity(threads);
   // With all rows resident, the sample costs latency alone, however many threads take part.
   const i64 least = task.filling_threads() >= threads ? std::max<i64>(task.k / 2, threads / 2) : 0;
   const i64 wanted_groups =
