@@ -23,8 +23,8 @@ class Buffer {
   // Growing loses the contents.
   T* reserve(std::int64_t count) {
     if (count <= capacity_) return data_;
-    const std::size_t bytes = count * sizeof(T);
-    const std::size_t alignment = bytes >= 2 * kHugePageBytes ? kHugePageBytes : 64;
+    const std::size_t alignment = count * sizeof(T) >= kHugePageBytes / 2 ? kHugePageBytes : 64;
+    const std::size_t bytes = (count * sizeof(T) + alignment - 1) / alignment * alignment;
     storage_.reset();
     storage_.reset(new char[bytes + alignment]);
     data_ = reinterpret_cast<T*>(storage_.get() + (0 - std::uintptr_t(storage_.get())) % alignment);
