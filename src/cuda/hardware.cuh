@@ -98,6 +98,16 @@ PYTOPK_DEVICE const T* in_cluster_block(const T* local, int block) {
 #endif
 }
 
+// Adds the value of the lane that far below, if there is one, which the shuffle itself tells.
+PYTOPK_DEVICE u32 plus_lane_below(u32 value, int distance) {
+  asm volatile(
+      "{.reg .u32 below; .reg .pred exists; shfl.sync.up.b32 below|exists, %0, %1, 0, -1; @exists add.u32 "
+      "%0, %0, below;}"
+      : "+r"(value)
+      : "r"(distance));
+  return value;
+}
+
 // Fills each 16-bit half with its top bit.
 PYTOPK_DEVICE u32 spread_signs(u32 halves) {
   asm("prmt.b32 %0, %0, 0, 0xbb99;" : "+r"(halves));

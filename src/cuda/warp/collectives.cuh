@@ -1,8 +1,6 @@
 // Every shuffle and vote. All lanes of the warp must take part.
 #pragma once
 
-#include <cub/warp/warp_scan.cuh>
-
 #include "cuda/hardware.cuh"
 
 namespace pytopk::cuda {
@@ -79,10 +77,18 @@ PYTOPK_DEVICE u64 warp_max(u64 value) {
   return u64(high) << 32 | warp_max(u32(value >> 32) == high ? u32(value) : 0u);
 }
 
+// CUB's scan would do, but its headers add a tenth to the time of the whole build.
 template <class T>
 PYTOPK_DEVICE T warp_inclusive_sum(T value) {
-  typename cub::WarpScan<T>::TempStorage unused;  // a full warp scans by shuffles alone
-  cub::WarpScan<T>(unused).InclusiveSum(value, value);
+#pragma unroll
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    if constexpr (sizeof(T) == sizeof(u32)) {
+      value = plus_lane_below(value, distance);
+    } else {
+      const T below = __shfl_up_sync(kAllLanes, value, distance);
+      if (lane_index() >= distance) value += below;
+    }
+  }
   return value;
 }
 
