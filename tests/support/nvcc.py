@@ -1,6 +1,7 @@
 """Compiles CUDA source against the installed header, as its users do, and launches the kernels."""
 
 import ctypes
+import hashlib
 import os
 import shutil
 import subprocess
@@ -41,9 +42,21 @@ def header_kernels(shapes):
     return "\n".join([Path(__file__).with_name("header_kernels.cuh").read_text(), *lines])
 
 
+def _cubin(source):
+    """Kept in PYTOPK_CUBINS if that names a folder, so that a run under compute-sanitizer starts no nvcc."""
+    folder = os.environ.get("PYTOPK_CUBINS")
+    kept = Path(folder, hashlib.sha256(source.encode()).hexdigest()) if folder else None
+    if kept and kept.exists():
+        return kept.read_bytes()
+    cubin = compiled(source, "-cubin", "-arch=native")
+    if kept:
+        kept.write_bytes(cubin)
+    return cubin
+
+
 class Module:
     def __init__(self, source):
-        self._module = cuda.call("cuModuleLoadData", compiled(source, "-cubin", "-arch=native"))
+        self._module = cuda.call("cuModuleLoadData", _cubin(source))
 
     def launch(self, name, blocks, threads, *arguments, shared_bytes=0):
         """Takes ints and NumPy arrays, which get back what the kernel writes."""

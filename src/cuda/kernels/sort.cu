@@ -26,8 +26,7 @@ PYTOPK_DEVICE void load_items(const RowReader<F>& reader, typename F::Position s
   __syncthreads();
 }
 
-// A block that has a multiprocessor to itself leaves the memory idle while it ranks, so it fetches the row of
-// the block that will follow it.
+// The memory is idle while a block ranks, so it fetches the row of the block that will follow it.
 template <class F>
 PYTOPK_DEVICE void prefetch_next_row(const Call& call, Assignment task) {
   if (call.plan.rows_ahead == 0 || task.row + call.plan.rows_ahead >= call.batch_rows) return;

@@ -52,7 +52,7 @@ void plan_merges(const Task& task, Plan& plan) {
 // A larger block has more groups and so a finer threshold, but takes longer to find it.
 int filtering_threads(const Task& task) {
   if (!task.buffer_holds_winners(task.max_threads)) return 1024;
-  return task.k <= 256 && task.rows * task.vectors <= 1 << 17 ? 256 : 512;
+  return task.k <= 256 && task.rows * task.vectors <= 1 << 19 ? 256 : 512;
 }
 
 Plan start_collecting(const Task& task, Strategy strategy) {
@@ -136,8 +136,8 @@ Plan plan_sort(const Task& task) {
       chosen(task.overrides.threads, is_one_run ? threads : threads_for_runs(task, task.n));
   plan.run_span = task.capacity(plan.threads);
   plan.list_capacity = plan.whole_length = task.n;
-  if (is_one_run && plan.threads == kMaxThreads && !task.is_ragged)
-    plan.rows_ahead = task.device.multiprocessors;
+  if (is_one_run && plan.threads >= 256 && !task.is_ragged)
+    plan.rows_ahead = task.device.multiprocessors * (kMaxThreads / plan.threads);
   plan_merges(task, plan);
   return plan;
 }

@@ -72,8 +72,11 @@ Sampling grid_sampling(const Task& task, int threads, double room) {
   const double buffer = task.capacity(task.max_threads);
   const double fitting_spacing = std::max(std::pow((buffer - task.k) / 7.5, 2) / task.k, task.n / 262144.0);
   const double widest_spacing = takes_runs ? std::clamp(fitting_spacing, 1.0, buffer / 32) : task.n;
-  const double items =
-      chosen(task.overrides.samples, task.n / std::min(items_per_sample(task, 0.02), widest_spacing));
+  // One block must rank all the candidates, whereas all blocks share the sample.
+  const double spacing =
+      takes_runs ? std::max(items_per_sample(task, 0.0015), std::min(items_per_sample(task, 0.02), 32.0))
+                 : items_per_sample(task, 0.02);
+  const double items = chosen(task.overrides.samples, task.n / std::min(spacing, widest_spacing));
   const int groups = chosen(task.overrides.groups, std::min<i64>(threads, power_below(task.n)));
   const i64 most_items = most_group_items(task, groups, kMostWinnersPerGroup / (takes_runs ? 1 : 2));
   const i64 group_items = std::clamp<i64>(items / groups, 1, most_items);
