@@ -16,7 +16,7 @@ from pytopk._adapters.foreign_arrays import FOREIGN, is_producer
 from pytopk._core import engine
 from pytopk._core.call import FUNCTIONS
 from pytopk._core.results import TopK
-from pytopk._core.view import INT32, INT64, device_name
+from pytopk._core.view import INT32, INT64, ITEM_ADVICE, device_name
 from pytopk._cuda import staging
 from pytopk._cuda.streams import parse_stream
 from pytopk._devices import choose_device
@@ -51,6 +51,10 @@ cdef str renamed(str name, error):
     return f"{name} {str(error).removeprefix('x ')}"
 
 
+cdef bint is_empty_list(value) except -1:
+    return isinstance(value, (list, tuple)) and (not value or is_empty_list(value[0]))
+
+
 cdef bint may_be_array(k) except -1:
     return type(k) is not int and (hasattr(k, "ndim") or hasattr(k, "__len__") or is_producer(k))
 
@@ -77,8 +81,8 @@ cdef class Request:
     cdef View view_integers(self, str name, array):
         cdef Adapter owner
         cdef View view
-        if isinstance(array, (list, tuple)) and not array:
-            array = np.empty(0, np.int64)  # NumPy would make it floats
+        if isinstance(array, (list, tuple)) and is_empty_list(array):
+            array = np.array(array, np.int64)  # NumPy would make it floats
         try:
             owner = self.adapter if self.adapter.places_inputs else adapter_of(array)
             if owner is not self.adapter and owner.places_inputs:
@@ -87,7 +91,7 @@ cdef class Request:
                 owner = FOREIGN  # which finds its memory
             view = owner.view_integers(name, array, self.stream_handle)
         except TypeError as error:
-            raise TypeError(renamed(name, error)) from None
+            raise TypeError(renamed(name, error).replace(ITEM_ADVICE, "it must hold integers")) from None
         check_integers(name, view.item)
         self.traced |= view.traced
         if name == "k" and (view.device == HOST_DEVICE or view.rank == 0):

@@ -84,3 +84,18 @@ def test_ids_are_never_narrowed_in_silence(library):
 def test_a_tracer_needs_a_jax_x(library):
     with pytest.raises(TypeError, match="lengths is a JAX tracer"):
         jax.jit(lambda lengths: pytopk.topk(make(3), 1, lengths=lengths))(2)
+
+
+def test_gradients_through_shard_map(library):
+    x = library.from_numpy(make((2, 9)))
+    mesh, rows = jax.sharding.Mesh(np.array(list(x.devices())), ("rows",)), jax.sharding.PartitionSpec("rows")
+    sharded = jax.shard_map(lambda x: pytopk.topk(x, 2).values, mesh=mesh, in_specs=rows, out_specs=rows)
+    np.testing.assert_array_equal(jax.grad(lambda x: sharded(x).sum())(x), pytopk.topk_mask(x, 2))
+
+
+def test_lengths_in_a_list_of_tracers_or_beyond_32_bits(library):
+    x = make((2, 9))
+    expected = pytopk.topk(x, 2, lengths=[9, 1]).indices
+    listed = jax.jit(lambda x, n: pytopk.topk(x, 2, lengths=[9, n]))(library.from_numpy(x), 1)
+    np.testing.assert_array_equal(listed.indices, expected)
+    np.testing.assert_array_equal(pytopk.topk(library.from_numpy(x), 2, lengths=[2**40, 1]).indices, expected)

@@ -216,6 +216,66 @@ def test_what_a_graph_cannot_hold_runs_outside_it(library):
     assert_equal_parts(library, out, pytopk.topk(make(9), 2))
 
 
+@each_of(DIFFERENTIABLE)
+def test_second_derivatives_agree_in_every_mode(library, call):
+    x, *others = tensors(library, call.inputs(dtype="float64"))
+
+    def loss(x):
+        return finite_values(call, torch.where)(x**3, *others).sum()
+
+    modes = torch.func.jacrev, torch.func.jacfwd
+    expected, *results = (outer(inner(loss))(x) for outer in modes for inner in modes)
+    for result in results:
+        torch.testing.assert_close(result, expected)
+
+
+def test_a_recorded_graph_has_every_derivative(library):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def loss(x):
+        return pytopk.topk(x**3, 2).values.sum()
+
+    (x,) = tensors(library, [make(9)])
+    graph, func = make_fx(loss)(x), torch.func
+    for derive in (func.grad, func.jacfwd, func.hessian, lambda f: func.jacrev(func.grad(f))):
+        torch.testing.assert_close(derive(graph)(x), derive(loss)(x))
+    torch.testing.assert_close(func.linearize(loss, x)[1](x), func.jvp(loss, (x,), (x,))[1])
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_dual_numbers_in_a_compiled_function(library, backend):
+    forward_ad = torch.autograd.forward_ad
+
+    def tangent(x):
+        with forward_ad.dual_level():
+            return forward_ad.unpack_dual(pytopk.topk(forward_ad.make_dual(x, 2 * x), 2).values).tangent
+
+    (x,) = tensors(library, [make(9)])
+    result = torch.compile(tangent, fullgraph=True, backend=backend)(x)
+    assert torch.equal(result, 2 * pytopk.topk(x, 2).values)
+
+
+def test_compiled_autograd(library):
+    (x,) = tensors(library, [make(9)], True)
+    loss = pytopk.topk(x, 2).values.sum()
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(lambda: loss.backward(), backend="eager")()
+    assert torch.equal(x.grad, pytopk.topk_mask(x, 2).float())
+
+
+def test_symbolic_lengths_and_ids(library):
+    (x,) = tensors(library, [make(9)])
+    if not x.is_cuda:  # a Python integer is on the host
+        ragged = compiled(lambda x, n: pytopk.topk(x, 2, lengths=n).indices)
+        for n in (3, 2, 1):
+            assert torch.equal(ragged(x, n), pytopk.topk(x, 2, lengths=n).indices)
+
+    def among_positive(x):
+        return pytopk.topk(x[x > 0], 2, ids=torch.nonzero(x > 0)[:, 0]).indices
+
+    assert torch.equal(compiled(among_positive)(x), pytopk.topk(x, 2).indices)
+
+
 def test_export(library):
     class Module(torch.nn.Module):
         def forward(self, x):

@@ -30,6 +30,9 @@ def _as_jax_holds(name: str, host: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]
     """JAX itself would narrow 64-bit integers in silence."""
     if host.dtype.kind not in "iu":
         return host
+    if name == "lengths":  # they are clamped anyway
+        most = min(np.iinfo(host.dtype).max, np.iinfo(jax.dtypes.canonicalize_dtype(int)).max)
+        host = np.asarray(host.clip(0, most))
     narrowed = host.astype(jax.dtypes.canonicalize_dtype(host.dtype.newbyteorder("=")), copy=False)
     if narrowed.itemsize < host.itemsize and (narrowed != host).any():
         raise ValueError(f"{name} has values that need JAX's 64-bit mode: set jax_enable_x64")
@@ -49,6 +52,10 @@ class JaxAdapter(Adapter):
         return view
 
     def view_integers(self, name: str, array: Any, stream: int | None) -> View:
+        if isinstance(array, (list, tuple)) and any(
+            isinstance(each, jax.Array) for each in jax.tree.leaves(array)
+        ):
+            array = jax.numpy.asarray(array)
         if isinstance(array, jax.Array):
             view = self.view(array, stream)
             if view.traced or view.device != HOST:

@@ -114,7 +114,10 @@ cdef View view_given(tensor):
 
 
 cdef bint has_tangent(tensor) except -1:
-    return <int>forward_ad_state["_current_level"] >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+    if <int>forward_ad_state["_current_level"] < 0:
+        return False
+    is_in_kernel = torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.AutogradFunctionality)
+    return not is_in_kernel and forward_ad.unpack_dual(tensor).tangent is not None
 
 
 cdef tuple packed_strides(tuple shape):

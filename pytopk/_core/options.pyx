@@ -39,7 +39,7 @@ cpdef Ordering parse_ordering(largest, nan, by) except *:
 
 cpdef int parse_axis(axis, int rank) except -2:
     if rank == 0:
-        raise AxisError(f"x is 0-dimensional, so it has nothing to select from along axis={axis!r}")
+        raise AxisError(f"the input is 0-dimensional, so it has nothing to select from along axis={axis!r}")
     if axis is None:
         return kFlatAxis
     axis = parse_integer("axis", axis)

@@ -25,13 +25,14 @@ cpdef Item item_for_ids(Item ids, Item requested):
 
 
 def check_ids_shape(ids, x):
-    """Takes two shapes, whose extents may be symbolic."""
-    if len(ids) > len(x) or any([own != 1 and own != full for own, full in zip(ids[::-1], x[::-1])]):
+    """Takes two shapes. Symbolic extents are left to the framework, since asking about one would fix it."""
+    known = [(own, full) for own, full in zip(ids[::-1], x[::-1]) if type(own) is type(full) is int]
+    if len(ids) > len(x) or any([own != 1 and own != full for own, full in known]):
         raise ValueError(f"ids has shape {ids}, which does not broadcast to that of x, {x}")
 
 
 def check_offsets_shape(offsets, x, bint batched):
-    """Likewise. Only vmap makes batches, which share the dimensions before the last."""
+    """Takes two shapes too. Only vmap makes batches, which share the dimensions before the last."""
     if len(x) != 1 and not batched:
         raise ValueError(f"x has shape {x}, but must be flat")
     if len(offsets) != len(x) or offsets[:-1] != x[:-1] or offsets[-1] == 0:

@@ -11,6 +11,7 @@ import numpy as np
 cnp.import_array()
 
 HOST = HOST_DEVICE
+ITEM_ADVICE = "use float16, bfloat16, float32, float64, an integer type of 8 to 64 bits, or bool"
 NO_MEMORY = NO_MEMORY_ADDRESS
 
 
@@ -106,10 +107,7 @@ cpdef Item item_of(dtype):
 
 
 cdef object refuse_item(name):
-    raise TypeError(
-        f"x has the unsupported dtype {name}; "
-        "use float16, bfloat16, float32, float64, an integer type of 8 to 64 bits, or bool"
-    )
+    raise TypeError(f"x has the unsupported dtype {name}; {ITEM_ADVICE}")
 
 
 @cython.final

@@ -46,6 +46,14 @@ def _batched(call: Call, inputs: list[View | None], results: list[View]) -> tupl
     ]
 
 
+def _varying_with(inputs: Sequence[Any], result: Any) -> Any:
+    """Tells shard_map that the result differs wherever an input does. XLA compiles this to nothing."""
+    for array in inputs:
+        if array is not None:
+            result = jax.numpy.where(array[..., :0].any(), result, result)
+    return result
+
+
 def run(call: Call, placement: Placement, inputs: Sequence[Any]) -> tuple[Any, ...]:
     """The call must have an axis, and its inputs their full rank, so that vmap can add one in front."""
     home, device = placement
@@ -69,4 +77,5 @@ def run(call: Call, placement: Placement, inputs: Sequence[Any]) -> tuple[Any, .
         scratch_bytes = engine.explain(call, layouts, device).scratch_bytes
     outputs = [jax.ShapeDtypeStruct(call.shape, item.numpy_dtype()) for item in call.items]
     outputs.append(jax.ShapeDtypeStruct((scratch_bytes,), np.uint8))
-    return tuple(buffer_callback(callback, outputs, vmap_method="expand_dims")(*inputs)[:-1])
+    results = buffer_callback(callback, outputs, vmap_method="expand_dims")(*inputs)[:-1]
+    return tuple(_varying_with(inputs, result) for result in results)

@@ -44,7 +44,7 @@ def _differentiable(call: Call, placement: Placement, *inputs: Any) -> tuple[Any
 
 def _jvp(call: Call, placement: Placement, inputs: Any, tangents: Any) -> tuple[Any, Any]:
     results = _differentiable(call, placement, *inputs)
-    changes = [np.zeros(call.shape, jax.dtypes.float0) for _ in results]
+    changes = list(jax.custom_derivatives.zero_from_primal(results))
     if not jnp.issubdtype(results[0].dtype, jnp.floating):
         return results, tuple(changes)
     if call.name == "topk_grad":

@@ -11,6 +11,8 @@ from torch import Tensor
 from torch._C import _functorch
 from torch._functorch.autograd_function import VmapInfo
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
 
 from pytopk._request import Request
 from pytopk._selection import topk_grad
@@ -36,7 +38,7 @@ def _along(shape: Sequence[int], axis: int, *extent: int) -> list[int]:
 def take(source: Tensor, positions: Tensor, axis: int, fill: int) -> Tensor:
     """`gather`, with `fill` where a position is out of range."""
     n = source.shape[axis]
-    if n == 0:
+    if not isinstance(n, torch.SymInt) and n == 0:
         return source.new_full(positions.shape, fill)
     positions = positions.long()
     within = positions.clamp(0, n - 1)
@@ -58,7 +60,10 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
         _LIBRARY.impl(cls.function, cls.run, "CompositeExplicitAutograd")
         torch.library.register_fake(name, cls.fake, lib=_LIBRARY)
         torch.library.register_vmap(name, cls.vmap, lib=_LIBRARY)
-        torch.library.register_autograd(name, cls.backward, setup_context=cls.setup_context, lib=_LIBRARY)
+        _LIBRARY.impl(cls.function, cls._differentiate, "Autograd")
+        cls.backward = staticmethod(
+            lambda ctx, *grads: cls.pull_back(ctx, *grads)
+        )  # as compiled autograd needs
         cls.operator = getattr(torch.ops.pytopk, cls.function).default
 
     @classmethod
@@ -80,6 +85,16 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
         return cls._call_under_vmap(transform, inputs) if is_vmap else cls.apply(*inputs)
 
     @classmethod
+    def _differentiate(cls, *inputs: Any) -> Any:
+        """For calls of the operator. `register_autograd` would drop their tangents."""
+        tensors = [each for each in inputs if isinstance(each, Tensor)]
+        if forward_ad._current_level < 0 and not any(each.requires_grad for each in tensors):
+            with torch._C._AutoDispatchBelowAutograd():
+                return cls.operator(*inputs)
+        with enable_single_level_autograd_function():
+            return super(torch.autograd.Function, cls).apply(*inputs)
+
+    @classmethod
     def _call_under_vmap(cls, transform: Any, inputs: Sequence[Any]) -> Any:
         level = transform.level()
 
@@ -98,7 +113,28 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
     @classmethod
     def forward(cls, *inputs: Any) -> Any:
         results = None if is_recorded() else cls.run(*inputs)
-        return cls.operator(*inputs) if results is None else results
+        if results is not None:
+            return results
+        # Autograd has switched both modes off, but outer transforms still need them.
+        with (
+            torch.enable_grad(),
+            forward_ad._set_fwd_grad_enabled(True),
+            torch._C._AutoDispatchBelowAutograd(),
+        ):
+            return cls.operator(*inputs)
+
+    @classmethod
+    def jvp(cls, ctx: Any, tangent: Tensor, *_: None) -> Any:
+        with forward_ad._set_fwd_grad_enabled(True):  # for the tangents of outer transforms
+            return cls.push_forward(ctx, tangent)
+
+    @classmethod
+    def pull_back(cls, ctx: Any, grad: Any, *others: None) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def push_forward(cls, ctx: Any, tangent: Tensor) -> Any:
+        raise NotImplementedError
 
     @classmethod
     def vmap(cls, info: Any, dims: Sequence[int | None], *inputs: Any) -> tuple[Any, int]:
@@ -162,14 +198,14 @@ class Selection(Operator):
         ctx.save_for_forward(output[1])
 
     @classmethod
-    def backward(cls, ctx: Any, grad: Tensor | None, _: None) -> Any:
+    def pull_back(cls, ctx: Any, grad: Tensor | None, *_: None) -> Any:
         if grad is not None:
             axis = ctx.axis
             grad = topk_grad(cls.as_rows(grad, axis), cls.as_rows(ctx.saved_tensors[0], axis), ctx.n, axis)
         return grad, *(None,) * 10
 
     @classmethod
-    def jvp(cls, ctx: Any, tangent: Tensor, *_: None) -> Any:
+    def push_forward(cls, ctx: Any, tangent: Tensor) -> Any:
         return cls.take(tangent, ctx.saved_tensors[0], ctx.axis, 0), None
 
 
@@ -232,12 +268,12 @@ class TopKGrad(Operator):
         ctx.save_for_backward(indices)
         ctx.save_for_forward(indices)
 
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Any:
+    @classmethod
+    def pull_back(cls, ctx: Any, grad: Tensor, *_: None) -> Any:
         return take(grad, ctx.saved_tensors[0], ctx.axis, 0), None, None, None
 
-    @staticmethod
-    def jvp(ctx: Any, tangent: Tensor, *_: None) -> Any:
+    @classmethod
+    def push_forward(cls, ctx: Any, tangent: Tensor) -> Any:
         return topk_grad(tangent, ctx.saved_tensors[0], ctx.n, ctx.axis)
 
 

@@ -25,7 +25,9 @@ def top_k(
     :param mode: ``"largest"`` or ``"smallest"``.
     """
     # These two messages are NumPy's, for code that matches on them.
-    count = parse_integer("k", k)
+    count = (
+        k if isinstance(k, int) and not isinstance(k, bool) else parse_integer("k", k)
+    )  # Dynamo traces this
     if count < 0:
         raise ValueError(f"k(={count}) provided must be a non-negative integer.")
     if mode not in ("largest", "smallest"):
