@@ -39,7 +39,7 @@ bool suits_warp(const Task& task) {
 // There is enough to read to pay for three kernels, and few hits to append one by one.
 bool suits_columns(const Task& task) {
   return task.rows_interleave() && task.items >= 1 << 18 && task.n > (task.rows < 1024 ? 6144 : 3072) &&
-         32 * task.k <= task.n && (task.k <= 2048 || task.rows >= 64);
+         32 * task.k <= task.n;
 }
 
 // A threshold would leave out too little to pay for its sample.
