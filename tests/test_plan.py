@@ -78,6 +78,12 @@ def plan_ragged(function, rows, n, k, dtype="float32", gpu="sm_90"):
     return _testing.plan(x, k, function=function, lengths=np.zeros(count, np.int64), **GPUS[gpu])
 
 
+@pytest.mark.parametrize(("rows", "n", "k"), [(4, 3000, 5), (900, 4000, 40), (5000, 30, 8), (3, 10**5, 9)])
+def test_segments_are_not_taken_for_an_inner_axis(rows, n, k):
+    segments, padded = (plan_ragged(function, rows, n, k) for function in ("segmented_topk", "topk"))
+    assert (segments.strategy, segments.split) == (padded.strategy, padded.split)
+
+
 def test_only_skewed_or_many_rows_are_sorted_into_tiers():
     assert plan_ragged("topk", 8, 131072, 2048).launches == 1
     assert plan_ragged("topk", 10**5, 100, 5).launches == 1

@@ -47,10 +47,10 @@ struct Task {
 
   bool has_few_rows() const { return filling_threads() >= 256; }
 
-  // Neighbours in memory belong to different rows, as along an inner axis.
+  // Neighbours in memory belong to different rows, as along an inner axis. Segments have a stride of 0.
   bool rows_interleave() const {
-    return problem.rank > 0 && std::abs(problem.dims[0].input_stride) <= kVectorBytes &&
-           std::abs(problem.dims[0].input_stride) < std::abs(problem.axis.input_stride);
+    const i64 apart = problem.rank > 0 ? std::abs(problem.dims[0].input_stride) : 0;
+    return apart > 0 && apart <= kVectorBytes && apart < std::abs(problem.axis.input_stride);
   }
 
   i64 capacity(int threads) const { return buffer_capacity(threads, candidate_bytes); }
