@@ -53,12 +53,8 @@ cdef int64_t parse_count(str name, value, int64_t least, int64_t most) except -1
     return count
 
 
-cdef tuple shape_of_rows(View x, int axis):
-    return () if axis == kFlatAxis else x.shape_with(axis, None)
-
-
 cdef int check_one_a_row(str name, View view, View x, int axis) except -1:
-    wanted = shape_of_rows(x, axis)
+    wanted = x.shape_of_rows(axis)
     if view.shape != wanted:
         raise ValueError(f"{name} has shape {view.shape}, but must have {wanted}, that of x without axis")
     return 0
@@ -82,7 +78,7 @@ cdef int fit_kthvalue(Call call, Arrays arrays, k, int64_t n, bint keepdims) exc
     if n == 0:
         raise ValueError(f"x has shape {x.shape}, so its rows have no k-th item")
     if not keepdims:
-        call.shape = shape_of_rows(x, call.axis)
+        call.shape = x.shape_of_rows(call.axis)
     else:
         call.shape = (1,) * x.rank if call.axis == kFlatAxis else x.shape_with(call.axis, 1)
     return 0
@@ -120,7 +116,7 @@ cdef int fit_grad(Call call, Arrays arrays, n) except -1:
 cdef int fit_call(Call call, Arrays arrays, k, bint keepdims) except -1:
     """Completes a call that has its function, axis, ordering and index type."""
     cdef View x = arrays.x
-    cdef int64_t n = x.count_items() if call.axis == kFlatAxis else x.extents[call.axis]
+    cdef int64_t n = x.row_length(call.axis)
     cdef int64_t most = n if arrays.lengths is None else INT64_MAX
     call.value_item = x.item
     if arrays.lengths is not None and call.function != SEGMENTED_TOPK:

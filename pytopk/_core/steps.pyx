@@ -142,7 +142,7 @@ cdef View add_temporary(Course* course, uintptr_t start, tuple shape, Item item,
 
 
 cdef View add_positions(Course* course, uintptr_t start, tuple shape, Call call, View x):
-    cdef int64_t n = x.count_items() if call.axis == kFlatAxis else x.extents[call.axis]
+    cdef int64_t n = x.row_length(call.axis)
     cdef Item item = find_item(Kind.Signed, 8 if n > INT32_MAX else 4, False)
     return add_temporary(course, start, shape, item, x.device)
 
@@ -156,7 +156,7 @@ cdef int compose(Course* course, Call call, Arrays arrays, uintptr_t temporaries
     elif call.function == KTHVALUE:
         add_kth(course, call, arrays, arrays.values, arrays.indices)
     elif call.function == TOPK_MASK:
-        rows = () if call.axis == kFlatAxis else x.shape_with(call.axis, None)
+        rows = x.shape_of_rows(call.axis)
         positions = add_positions(course, temporaries, rows, call, x)
         if call.k == 0:  # scattering nothing leaves zeros
             step = add_scatter(course, call, arrays.values, arrays.values, positions)

@@ -32,10 +32,13 @@ cdef class View:
     cdef int64_t* byte_strides
     cdef int64_t room[2 * USUAL_RANK]  # for both, at a usual rank. More would take time to clear
 
+    cdef int set_contents(self, owner, uintptr_t address, shape, Item item, int device) except -1
     cdef int set_rank(self, Py_ssize_t rank) except -1
     cdef void set_packed_strides(self) noexcept
     cdef tuple shape_with(self, int axis, extent)
     cdef bint is_packed(self) noexcept
+    cdef tuple shape_of_rows(self, int axis)
+    cdef int64_t row_length(self, int axis) noexcept
     cdef int64_t count_items(self) noexcept
     cpdef (uintptr_t, uintptr_t) bounds(self) noexcept
     cpdef object as_words(self)

@@ -6,6 +6,8 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
+from pytopk._core.native cimport kFlatAxis
+
 import numpy as np
 
 cnp.import_array()
@@ -121,15 +123,9 @@ cdef class View:
     """
 
     def __init__(self, owner, address, shape, strides, Item item not None, device, stream=0, writeable=True):
-        self.owner = owner
-        self.address = address
-        self.item = item
-        self.device = device
+        self.set_contents(owner, address, shape, item, device)
         self.stream = stream
         self.writeable = writeable
-        self.set_rank(len(shape))
-        for d in range(self.rank):
-            self.extents[d] = shape[d]
         if strides is None:
             self.set_packed_strides()
         else:
@@ -139,6 +135,16 @@ cdef class View:
     def __dealloc__(self):
         if self.rank > USUAL_RANK:
             PyMem_Free(self.extents)
+
+    cdef int set_contents(self, owner, uintptr_t address, shape, Item item, int device) except -1:
+        self.owner = owner
+        self.address = address
+        self.item = item
+        self.device = device
+        self.set_rank(len(shape))
+        for d in range(self.rank):
+            self.extents[d] = shape[d]
+        return 0
 
     cdef int set_rank(self, Py_ssize_t rank) except -1:
         if rank > MAX_RANK:
@@ -175,6 +181,12 @@ cdef class View:
             Py_INCREF(entry)
             PyTuple_SET_ITEM(shape, d, entry)
         return shape
+
+    cdef tuple shape_of_rows(self, int axis):
+        return () if axis == kFlatAxis else self.shape_with(axis, None)
+
+    cdef int64_t row_length(self, int axis) noexcept:
+        return self.count_items() if axis == kFlatAxis else self.extents[axis]
 
     cdef int64_t count_items(self) noexcept:
         cdef int64_t count = 1
@@ -219,13 +231,7 @@ cdef class View:
 
 cdef View packed_view(owner, uintptr_t address, tuple shape, Item item, int device):
     cdef View view = View.__new__(View)
-    view.owner = owner
-    view.address = address
-    view.item = item
-    view.device = device
+    view.set_contents(owner, address, shape, item, device)
     view.writeable = True
-    view.set_rank(len(shape))
-    for d in range(view.rank):
-        view.extents[d] = shape[d]
     view.set_packed_strides()
     return view

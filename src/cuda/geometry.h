@@ -18,6 +18,7 @@ inline constexpr int kWarpSize = 32;
 inline constexpr int kMaxThreads = 1024;
 inline constexpr int kMaxClusterBlocks = 8;           // the most that every GPU with clusters runs
 inline constexpr int kVectorBytes = 16;               // the widest load
+inline constexpr int kSectorBytes = 32;               // the least that memory moves
 inline constexpr i64 kMaxPartVectors = i64{1} << 26;  // keeps a block's item offsets in an int
 
 // A thread ranks this many bytes of candidates in registers, which sets the size of a block's buffer.

@@ -50,8 +50,6 @@ PYTOPK_DEVICE void store_global(void* address, T value) {
   *static_cast<T*>(address) = value;
 }
 
-inline constexpr int kSectorBytes = 32;
-
 PYTOPK_DEVICE void prefetch_sector(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }

@@ -57,8 +57,6 @@ struct Overrides {
   Fault fault;
   int threads;             // a block
   int split;               // blocks a row; for Lanes and Warp, lanes a row; for Columns, batches a thread
-  int groups;              // of the sample
-  int run_threads;         // a block that sorts a run of the list
   int samples;             // Block: vectors a group. Columns: items a group. Grid: items a row
   FallbackCounts* counts;  // in device memory, added to
 };

@@ -70,7 +70,7 @@ PYTOPK_DEVICE void choose_digit(Narrowed<Item, Count>& search, Count k, int digi
   __syncthreads();
   const Count through_warp =
       warp_inclusive_sum(lane_index() < warp_index() ? Count(warp_totals[lane_index()]) : 0);
-  Count above = search.above + __shfl_sync(kAllLanes, through_warp, kWarpSize - 1) + through_lane - total;
+  Count above = search.above + from_lane(through_warp, kWarpSize - 1) + through_lane - total;
   if (above < k && above + total >= k) {
     Count size;
     for (; above + (size = size_of(bin)) < k; --bin) above += size;

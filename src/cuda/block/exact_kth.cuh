@@ -23,11 +23,8 @@ struct KthSource {
 
   template <int kCount>
   PYTOPK_DEVICE void load(Candidate (&batch)[kCount], Span span, int first, int step) const {
-    if (list)
-      return fetch_batch(batch, first, step, span.length, [&](int i) { return list[span.start + i]; });
-    reader.load_candidates(batch, [&](int i) {
-      return typename F::Position(span.start) + lesser_of(first + i * step, span.length - 1);
-    });
+    if (list) return span.load(batch, list, first, step);
+    span.load(batch, reader, first, step);
   }
 
   // Makes the buffer hold the span's candidates in `wanted`, which must fit. Returns their number.

@@ -47,11 +47,10 @@ struct LaneRuns {
     i64 ahead = 0;
 #pragma unroll 4
     for (int lane = 0; lane < ways; ++lane) {
-      const i64 other_weight = from_lane_wide(weight, lane);
-      ahead += from_lane_wide(own, lane) > own ? other_weight : 0;
+      const i64 other_weight = from_lane(weight, lane);
+      ahead += from_lane(own, lane) > own ? other_weight : 0;
     }
-    return from_lane_wide(own,
-                          highest_bit(warp_ballot(2 * ahead < weights && 2 * (ahead + weight) >= weights)));
+    return from_lane(own, highest_bit(warp_ballot(2 * ahead < weights && 2 * (ahead + weight) >= weights)));
   }
 
   // Three probes at a time, as latency rules.
@@ -92,7 +91,7 @@ PYTOPK_DEVICE Tile load_tile(LaneRuns<Candidate> runs, i64 number) {
   const int sharers = greater_of(block_warps() >> bit_width(u32(runs.ways - 1)), 1);
   for (int way = warp >> highest_bit(sharers); way < runs.ways;
        way += block_warps() >> highest_bit(sharers)) {
-    const auto* source = reinterpret_cast<const Candidate*>(from_lane_wide(u64(runs.items + first), way));
+    const auto* source = reinterpret_cast<const Candidate*>(from_lane(u64(runs.items + first), way));
     Candidate* target = Candidates::items() + from_lane(end - size, way);
     const int count = from_lane(size, way);
 #pragma unroll 2

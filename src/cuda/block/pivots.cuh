@@ -32,8 +32,8 @@ PYTOPK_DEVICE PivotRanks choose_ranks(const BracketPlan& plan, float length, flo
   const int size = lesser_of(plan.least_sample << lane_index() % 8, plan.most_sample);
   const PivotRanks own = plan.ranks_in(size, length, k, room);
   const int lane = __ffs(warp_ballot(size == plan.most_sample || own.most_between() <= 2 * size)) - 1;
-  return {int(from_lane(size, lane)), int(from_lane(own.ceiling, lane)), int(from_lane(own.floor, lane)),
-          bit_cast<float>(from_lane(bit_cast<u32>(own.spacing), lane))};
+  return {from_lane(size, lane), from_lane(own.ceiling, lane), from_lane(own.floor, lane),
+          from_lane(own.spacing, lane)};
 }
 
 // A sample is a run from each of the row's equal strata, dealt in turn to this many of the first threads.

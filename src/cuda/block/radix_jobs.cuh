@@ -1,4 +1,4 @@
-// What the radix select is used for. In `load`, numbers past the span's end repeat its last candidate.
+// What the radix select is used for.
 #pragma once
 
 #include "cuda/block/collect.cuh"
@@ -38,9 +38,7 @@ struct RefillList {
 
   template <int kCount>
   PYTOPK_DEVICE void load(Candidate (&batch)[kCount], Span span, int first, int step) const {
-    reader.load_candidates(batch, [&](int i) {
-      return typename F::Position(span.start) + lesser_of(first + i * step, span.length - 1);
-    });
+    span.load(batch, reader, first, step);
   }
 
   PYTOPK_DEVICE void collect(u32 part, Range<Candidate> range, u64* collected) const {
@@ -77,7 +75,7 @@ struct TrimList {
 
   template <int kCount>
   PYTOPK_DEVICE void load(Candidate (&batch)[kCount], Span span, int first, int step) const {
-    fetch_batch(batch, first, step, span.length, [&](int number) { return list[span.start + number]; });
+    span.load(batch, list, first, step);
   }
 
   // The winners of a tile go through the buffer, so that they take one claim and are stored side by side.

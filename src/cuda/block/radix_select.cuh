@@ -9,6 +9,7 @@
 
 #include "cuda/block/buffer.cuh"
 #include "cuda/block/digits.cuh"
+#include "cuda/row/reader.cuh"
 
 namespace pytopk::cuda {
 
@@ -20,6 +21,19 @@ struct Span {
   static PYTOPK_DEVICE Span of_part(u32 part, i64 share, i64 total) {
     const i64 start = lesser_of(part * share, total);
     return {start, int(lesser_of(share, total - start))};
+  }
+
+  // In both, numbers past the span's end repeat its last candidate.
+  template <class F, int kCount>
+  PYTOPK_DEVICE void load(typename F::Candidate (&batch)[kCount], const RowReader<F>& row, int first,
+                          int step) const {
+    row.load_candidates(
+        batch, [&](int i) { return typename F::Position(start) + lesser_of(first + i * step, length - 1); });
+  }
+
+  template <class Candidate, int kCount>
+  PYTOPK_DEVICE void load(Candidate (&batch)[kCount], const Candidate* list, int first, int step) const {
+    fetch_batch(batch, first, step, length, [&](int number) { return list[start + number]; });
   }
 };
 

@@ -20,7 +20,7 @@ class Binner {
     PlacedRow *first = nullptr, *joined = nullptr;
     if (lane_index() == 0 && (first = claim(Bins::kPieces, pieces))) joined = claim(Bins::kJoined, 1);
     if (!warp_any(joined != nullptr)) return false;
-    const i64 number = from_lane(first - table(Bins::kPieces), 0);
+    const i64 number = from_lane(u32(first - table(Bins::kPieces)), 0);
     char* values = call_.scratch + binning_.piece_values + number * problem.k * problem.type.size;
     i64* indices = reinterpret_cast<i64*>(call_.scratch + binning_.piece_indices) + number * problem.k;
     if (joined) *joined = {{values, pieces * problem.k, row.values, row.indices}, 0, indices};

@@ -90,7 +90,7 @@ void plan_list(const Task& task, Plan& plan, double usual, double most) {
   const int threads = may_be_one_run || task.prefers_trimming()
                           ? task.threads_for(std::max(usual, 1.5 * task.k))
                           : threads_for_runs(task, plan.list_capacity);
-  plan.run_threads = std::max<int>(chosen(task.overrides.run_threads, threads), 2 * kLeastThreads);
+  plan.run_threads = std::max<int>(threads, 2 * kLeastThreads);
   const bool is_one_run = task.buffer_holds_winners(plan.run_threads) && plan.list_capacity < (1 << 20);
   // Radix has the radix select at work anyway.
   const bool may_trim = !task.problem.sorted && !task.is_ragged && !is_one_run;

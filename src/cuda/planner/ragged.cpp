@@ -126,8 +126,10 @@ Problem problem_of_table(const Problem& whole, Bins::Table table) {
 }
 
 Tiers plan_tiers(const Problem& problem, const Plan& plan) {
-  return plan_tiers(
-      {problem, plan.device, Overrides{Strategy::Auto, plan.fault, 0, 0, 0, 0, 0, plan.counts}});
+  Overrides overrides{};
+  overrides.fault = plan.fault;
+  overrides.counts = plan.counts;
+  return plan_tiers({problem, plan.device, overrides});
 }
 
 Plan plan_ragged(const Task& task) {

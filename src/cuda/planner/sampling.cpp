@@ -52,7 +52,7 @@ Sampling block_sampling(const Task& task, int threads) {
   const i64 least = task.filling_threads() >= threads ? std::max<i64>(task.k / 2, threads / 2) : 0;
   const i64 wanted_groups =
       power_above(std::max<i64>({i64(items / longest_run), for_sorted_data, least, 2 * kWarpSize}));
-  const int groups = chosen(task.overrides.groups, std::min<i64>(wanted_groups, threads));
+  const int groups = std::min<i64>(wanted_groups, threads);
   const i64 wanted_items =
       chosen(task.overrides.samples, std::clamp<i64>(task.vectors / 16 / groups, 1, 4)) * task.vector_items;
   const int run_vectors = longest_run_within(task, std::min(wanted_items, most_group_items(task, groups)));
@@ -77,7 +77,7 @@ Sampling grid_sampling(const Task& task, int threads, double room) {
       takes_runs ? std::max(items_per_sample(task, 0.0015), std::min(items_per_sample(task, 0.02), 32.0))
                  : items_per_sample(task, 0.02);
   const double items = chosen(task.overrides.samples, task.n / std::min(spacing, widest_spacing));
-  const int groups = chosen(task.overrides.groups, std::min<i64>(threads, power_below(task.n)));
+  const int groups = std::min<i64>(threads, power_below(task.n));
   const i64 most_items = most_group_items(task, groups, kMostWinnersPerGroup / (takes_runs ? 1 : 2));
   const i64 group_items = std::clamp<i64>(items / groups, 1, most_items);
   // Up to 28 strata of sorted data pass the threshold besides the winners.

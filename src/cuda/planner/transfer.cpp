@@ -88,7 +88,7 @@ struct Scattering {
   }
 
   Tiling by_strips() const {
-    constexpr i64 kLeastStripBytes = 128, kSectorBytes = 32;
+    constexpr i64 kLeastStripBytes = 128;
     const i64 positions = std::min(power_above(task.n), power_above(8 * k));
     Tiling tiling = stretches(positions * size > 256 ? 2 * kUsualTileBytes : kUsualTileBytes);
     tiling.strip_rows =

@@ -33,12 +33,11 @@ PYTOPK_DEVICE T lesser_of(T a, T b) {
 PYTOPK_DEVICE bool warp_any(bool flag) { return __any_sync(kAllLanes, flag); }
 PYTOPK_DEVICE u32 warp_ballot(bool flag) { return __ballot_sync(kAllLanes, flag); }
 PYTOPK_DEVICE int warp_count(bool flag) { return __popc(warp_ballot(flag)); }
-PYTOPK_DEVICE u32 from_lane(u32 value, int lane) { return __shfl_sync(kAllLanes, value, lane); }
 
 template <class T>
-PYTOPK_DEVICE T from_lane_wide(T value, int lane) {
+PYTOPK_DEVICE T from_lane(T value, int lane) {
   if constexpr (sizeof(T) == sizeof(u128)) {
-    return u128(from_lane_wide(u64(value >> 64), lane)) << 64 | from_lane_wide(u64(value), lane);
+    return u128(from_lane(u64(value >> 64), lane)) << 64 | from_lane(u64(value), lane);
   } else {
     return __shfl_sync(kAllLanes, value, lane);
   }

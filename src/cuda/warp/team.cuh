@@ -70,7 +70,7 @@ struct Extent {
   }
 
   PYTOPK_DEVICE Extent in_lane(int lane) const {
-    return {from_lane_wide(first_position, lane), int(from_lane(length, lane))};
+    return {from_lane(first_position, lane), from_lane(length, lane)};
   }
 };
 
