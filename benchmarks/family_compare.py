@@ -25,7 +25,7 @@ def measure(bench, job):
         if takes_numpy and not bench.has_numpy:
             continue
         call = bench.bind(way, takes_numpy)
-        if not torch.equal(essence(job, call()), answer):
+        if not job.agree(essence(job, call()), answer):
             raise WrongResult(f"pytopk and {name} differ")
         times[name] = bench.time(call)
     if job.run_yardstick:

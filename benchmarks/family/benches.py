@@ -17,7 +17,8 @@ class CpuBench:
         from cpu import contest
 
         self._contest = contest
-        self.title = f"Wall time of a call on {threads} CPU thread(s)"
+        self.name = f"{threads} CPU thread(s)"
+        self.title = f"Wall time of a call on {self.name}"
         torch.set_num_threads(threads)
         pytopk.set_num_threads(threads)
 
@@ -37,6 +38,9 @@ class CpuBench:
     def time(self, call):
         return self._contest.median_time(call)
 
+    def wall_time(self, call, wait):
+        return self.time(lambda: wait(call()))
+
     def time_read(self):
         return self._contest.read_time(self._x.reshape(-1).view(np.uint8))
 
@@ -48,10 +52,12 @@ class GpuBench:
     MOST_COPIES, MOST_BYTES = 8, 2**25
 
     def __init__(self):
-        from timing import GpuTimer
+        import timing
 
-        self._timer = GpuTimer(repeats=5)
-        self.title = f"GPU time of a call on {self._timer.gpu.name}"
+        self._timer = timing.GpuTimer(repeats=5)
+        self.wall_time = partial(timing.wall_time, calls=20)
+        self.name = self._timer.gpu.name
+        self.title = f"GPU time of a call on {self.name}"
 
     def hold(self, job):
         more = min(self.MOST_COPIES, self.MOST_BYTES // job.x.nbytes) - 1

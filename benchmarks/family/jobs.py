@@ -10,6 +10,7 @@ from cases import Case
 
 import pytopk
 from family import usual
+from family.router import route
 
 MOST_LOOPED_SEGMENTS = 300
 MOST_PADDING = 16  # times the items
@@ -27,6 +28,11 @@ def _least_marked(x, mask, axis=-1):
     return x.masked_fill(~mask, torch.inf).amin(axis)
 
 
+def _weights_twice(x, result):
+    """As given, and as the chosen experts have them."""
+    return torch.stack([result[0], x.softmax(-1).gather(-1, result[1].long())])
+
+
 @dataclasses.dataclass
 class Job:
     """`function`, each usual way and the yardstick take x and `arguments`."""
@@ -39,6 +45,7 @@ class Job:
     yardstick: str = "read"
     run_yardstick: Callable | None = None
     essence: Callable = _values  # of x and a result: the part that no choice among ties changes
+    agree: Callable = torch.equal  # of two essences
 
 
 def _rows(device, rows, n, k, axis=-1, dtype="float32", data="normal"):
@@ -166,6 +173,12 @@ def grad(device, rows, n, k, axis=-1):
     )
 
 
+def router(device, tokens, experts, k):
+    x, case = _rows(device, tokens, experts, k)
+    ways = {"softmax, torch.topk": usual.torch_router}
+    return Job(case, route, x, {"k": k}, ways, "topk", _plain_topk, _weights_twice, torch.allclose)
+
+
 def listed_jobs(device):
     """For each item of the family, functions that make its jobs."""
     huge, scale = (2**24, 1) if device == "cpu" else (2**28, 8)
@@ -173,6 +186,7 @@ def listed_jobs(device):
     def job(make, *sizes, **options):
         return partial(make, device, *sizes, **options)
 
+    routers = [(1, 64, 2), (8, 256, 8), (4096, 160, 6), (65_536, 8, 2), (65_536, 256, 8)]
     return {
         "kthvalue": [
             job(kthvalue, 1, 1000, 500),
@@ -233,4 +247,5 @@ def listed_jobs(device):
             job(grad, 1000 * scale, 10_000, 100, axis=0),
             job(grad, 1, huge, huge // 100),
         ],
+        "router": [job(router, *sizes) for sizes in routers if device == "cuda"],
     }

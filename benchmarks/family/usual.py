@@ -112,3 +112,7 @@ def numpy_grad(values, indices, n, axis):
     result = np.zeros(grad_shape(values, n, axis), values.dtype)
     np.put_along_axis(result, indices, values, axis)
     return result
+
+
+def torch_router(x, k):
+    return x.softmax(-1).topk(k)
