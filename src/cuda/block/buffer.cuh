@@ -110,7 +110,14 @@ struct Buffer {
 
   // The same for any count, keeping those that may be among the best k. Returns the new size.
   template <class Fetch>
-  static PYTOPK_DEVICE int absorb(const Call& call, int size, int count, Fetch fetch) {
+  static PYTOPK_DEVICE int absorb(const Call& call, int size, int count, Fetch fetch_in_order) {
+    // Each bufferful is spread over all the items, or rising ones would pass every threshold.
+    const int rounds = count >> highest_bit(capacity());
+    auto fetch = [&](int number) {
+      const int round = number >> highest_bit(capacity()), place = number & (capacity() - 1);
+      const int spread = (place / kWarpSize * rounds + round) * kWarpSize + place % kWarpSize;
+      return fetch_in_order(round < rounds ? spread : number);
+    };
     const int fitting = lesser_of(count, capacity() - size);
     absorb_fitting(size, fitting, fetch);
     if (fitting == count) return size + count;

@@ -27,8 +27,7 @@ PYTOPK_DEVICE RaggedRow await_row(const Call& call, u32 row) {
 template <class F>
 PYTOPK_DEVICE void write_kth(const Call& call, const RaggedRow& row, typename F::Candidate kth) {
   if (row.k > 0) return RowWriter<F>(call, PlacedRow{row})(0, kth);
-  store_bytes(row.values, call.problem.padding, sizeof(typename F::Bits), call.problem.type.byte_swapped);
-  store_bytes(row.indices, ~u64{0}, call.problem.index_size, false);
+  store_padding(call.problem, row, 0);
 }
 
 template <class F, int kSlots>
@@ -151,11 +150,7 @@ __global__ void __launch_bounds__(kMaxThreads, 1) sample_brackets(const __grid_c
   const BracketScratch<typename F::Candidate> scratch(call, task.row);
   const RaggedRow row = await_row(call, task.row);
   admit_later_kernels();
-  auto* state = reinterpret_cast<uint4*>(&scratch.state());
-  for (u32 i = task.part * blockDim.x + threadIdx.x; i < sizeof(BracketState) / sizeof(uint4);
-       i += call.blocks_per_row * blockDim.x) {
-    state[i] = {0, 0, 0, 0};
-  }
+  zero_state(call, task, scratch.state());
   if (!takes_pivots(call, row)) return;
   const BracketPlan& plan = call.plan.bracket;
   const PivotRanks ranks = plan.ranks_in(plan.most_sample, row.length, row.k, 2 * call.plan.list_capacity);

@@ -71,21 +71,28 @@ __global__ void __launch_bounds__(kColumnThreads) filter_columns(const __grid_co
   const auto threshold = scratch.column_threshold();
   const Sieve<F> ties_pass = Sieve<F>::at_least(call.keys, F::key_of(threshold));
   const Sieve<F> ties_fail = Sieve<F>::above(call.keys, F::key_of(threshold));
+  const int last_tie = lesser_of<u32>(F::position_of(call, threshold), length);
   for (; first < length; first += stride) {
-    const bool may_tie = u32(first) <= F::position_of(call, threshold);
+    const bool may_tie = first <= last_tie;
     take_magnitudes<F>(call, vectors);
     u32 hits = Sieve<F>::choose(may_tie, ties_pass, ties_fail).hits(call, vectors);
     if (first + stride < length)
       reader.template load_spread<true>(vectors, first + stride, kColumnInterleave);
-    for (; hits != 0; hits ^= 1u << highest_bit(hits)) {
-      const int position = first + Sieve<F>::template offset_of<1>(highest_bit(hits)) * kColumnInterleave;
-      if (position >= length) continue;
-      const auto candidate = reader.candidate(position);
-      if (candidate < threshold) continue;
-      const u32 slot = atomicAdd(&scratch.found_in_column(), 1);
-      if (slot >= call.plan.list_capacity) return;  // the row has failed
-      scratch.column_list()[slot] = candidate;
+    auto position_of = [&](u32 bit) {
+      return first + Sieve<F>::template offset_of<1>(bit) * kColumnInterleave;
+    };
+    // The sieve knows neither where the row ends, nor where the threshold's ties do.
+    if (first + kSpan > (may_tie ? last_tie : length)) {
+      for (u32 left = hits; left != 0; left ^= 1u << highest_bit(left)) {
+        const int position = position_of(highest_bit(left));
+        if (position >= length || reader.candidate(position) < threshold) hits ^= 1u << highest_bit(left);
+      }
     }
+    if (hits == 0) continue;
+    const u32 slot = atomicAdd(&scratch.found_in_column(), __popc(hits));
+    if (slot + __popc(hits) > call.plan.list_capacity) return;  // the row has failed
+    for (auto* entry = scratch.column_list() + slot; hits != 0; hits ^= 1u << highest_bit(hits))
+      *entry++ = reader.candidate(position_of(highest_bit(hits)));
   }
 }
 

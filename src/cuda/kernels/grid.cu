@@ -19,10 +19,7 @@ __global__ void __launch_bounds__(kSampleThreads) sample_rows(const __grid_const
   await_earlier_kernels();
   admit_later_kernels();
 
-  auto* state = reinterpret_cast<uint4*>(&scratch.state());
-  for (u32 i = thread; i < sizeof(RowState) / sizeof(uint4); i += call.blocks_per_row * kSampleThreads) {
-    state[i] = {0, 0, 0, 0};
-  }
+  zero_state(call, task, scratch.state());
   const u32 teams = call.plan.sample_teams;
   if (teams == 0) return;
   const Sampling sampling = sampling_of(reader);

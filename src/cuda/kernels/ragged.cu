@@ -45,12 +45,7 @@ class Binner {
       *entry = row;
       return;
     }
-    const Problem& problem = call_.problem;
-    for (i64 rank = 0; rank < problem.k; ++rank) {
-      store_bytes(row.values + rank * problem.axis.value_stride, problem.padding, problem.type.size,
-                  problem.type.byte_swapped);
-      store_bytes(row.indices + rank * problem.axis.index_stride, -1, problem.index_size, false);
-    }
+    for (i64 rank = 0; rank < call_.problem.k; ++rank) store_padding(call_.problem, row, rank);
   }
 
  private:

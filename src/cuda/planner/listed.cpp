@@ -7,6 +7,9 @@ namespace {
 // The radix select keeps its histogram in the buffer.
 constexpr int kLeastThreads = kRadixBins * sizeof(u32) / kCandidateBytesPerThread;
 
+// A list's margin against too many candidates, in standard deviations.
+constexpr double kSortedDeviations = 4.5;
+
 int passes_to_merge(i64 runs) { return divide_up(bit_width(runs - 1), bit_width(kMaxMergeWays - 1)); }
 
 // For a list that needs merging. Small blocks hide each other's latencies, but large ones may spare a pass.
@@ -19,8 +22,9 @@ int threads_for_runs(const Task& task, i64 candidates) {
 // Plans the merges, the scratch and the batches.
 void plan_merges(const Task& task, Plan& plan) {
   const i64 runs = divide_up(plan.list_capacity, plan.run_span);
-  // Multiprocessors that have nothing else to do share the ordered writes of a large k.
-  if (runs == 1 && plan.orders_all && task.k >= 512) {
+  // Multiprocessors that have nothing else to do share the writes of a large k, by rank. That is quicker than
+  // one block's writes in any order.
+  if (runs == 1 && task.problem.operation == Operation::TopK && !plan.trims && task.k >= 512) {
     plan.emitting_blocks = std::clamp<i64>(task.device.multiprocessors / task.rows, 1, task.k / 128);
   }
   plan.run_blocks = std::max<i64>({runs, plan.split, plan.emitting_blocks});
@@ -115,7 +119,7 @@ Plan plan_grid(const Task& task) {
     plan.sample_teams = sampling.groups * divide_up(sampling.runs_per_group, kWarpSize);
   }
   plan_list(task, plan, shuffled_candidates(task, sampling, 3),
-            sorted_candidates(task, sampling, kGridDeviations));
+            sorted_candidates(task, sampling, kSortedDeviations));
   return plan;
 }
 

@@ -88,7 +88,7 @@ Sampling grid_sampling(const Task& task, int threads, double room) {
   const i64 run = std::max(run_vectors * task.vector_items, 1);
   const i64 runs_per_group =
       power_below(std::min({std::max(group_items / run, least_runs), most_items / run, kMostDraws / groups}));
-  return make_sampling(task, groups, runs_per_group, run_vectors, kGridDeviations);
+  return make_sampling(task, groups, runs_per_group, run_vectors, grid_deviations(task));
 }
 
 double shuffled_candidates(const Task& task, const Sampling& sampling, double deviations) {

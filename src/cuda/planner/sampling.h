@@ -8,7 +8,9 @@ namespace pytopk::cuda {
 // Margins against too few candidates, in standard deviations. A costlier fallback gets a wider one.
 inline constexpr double kBlockDeviations = 3.7;
 inline constexpr double kColumnsDeviations = 4.1;
-inline constexpr double kGridDeviations = 4.5;
+
+// One row's failure holds up the whole call, which should then happen to about one call in 2000.
+inline double grid_deviations(const Task& task) { return std::sqrt(2 * std::log(200.0 * task.rows)); }
 
 Sampling block_sampling(const Task& task, int threads);
 Sampling columns_sampling(const Task& task);

@@ -15,6 +15,14 @@ struct Assignment {
         row(blockIdx.x - part * call.batch_rows) {}
 };
 
+// The row's blocks share the work.
+template <class State>
+PYTOPK_DEVICE void zero_state(const Call& call, Assignment task, State& state) {
+  const u32 step = call.blocks_per_row * blockDim.x;
+  for (u32 i = task.part * blockDim.x + threadIdx.x; i < sizeof(State) / sizeof(uint4); i += step)
+    reinterpret_cast<uint4*>(&state)[i] = {0, 0, 0, 0};
+}
+
 template <class Candidate>
 struct RowScratch {
   const Call& call;
