@@ -43,6 +43,7 @@ foreach(source IN LISTS cython_sources)
   add_cython_module(${source} module)
   target_include_directories(${module} PRIVATE src ${dlpack_folder})
 endforeach()
+target_include_directories(pytopk._jax.handler PRIVATE pytopk/_jax)
 
 # One module alone links src/, so that a process holds one copy of the kernels and of the CUDA runtime.
 target_link_libraries(pytopk._core.engine PRIVATE native)

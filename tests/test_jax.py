@@ -99,3 +99,13 @@ def test_lengths_in_a_list_of_tracers_or_beyond_32_bits(library):
     listed = jax.jit(lambda x, n: pytopk.topk(x, 2, lengths=[9, n]))(library.from_numpy(x), 1)
     np.testing.assert_array_equal(listed.indices, expected)
     np.testing.assert_array_equal(pytopk.topk(library.from_numpy(x), 2, lengths=[2**40, 1]).indices, expected)
+
+
+def test_a_traced_count_is_refused_with_its_fix(library):
+    x, indices = map(library.from_numpy, CALLS["grad"].inputs())
+    with pytest.raises(TypeError, match=r"k is traced.*static_argnames='k'"):
+        jax.jit(pytopk.topk)(x, 2)
+    with pytest.raises(TypeError, match="n is traced"):
+        jax.jit(pytopk.topk_grad)(x, indices, 11)
+    result = jax.jit(pytopk.topk, static_argnames="k")(x, 2)
+    assert_equal_parts(library, result, pytopk.topk(np.asarray(x), 2))

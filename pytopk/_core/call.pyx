@@ -24,6 +24,9 @@ cdef class Call:
     def __hash__(self):
         return hash(self.fields())
 
+    def __repr__(self):
+        return f"Call{self.fields()}"
+
     @property
     def name(self):
         return FUNCTIONS[<int>self.function]

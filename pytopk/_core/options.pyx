@@ -15,8 +15,14 @@ cdef dict index_items = {}  # by what callers have passed as index_dtype
 cpdef object parse_integer(str name, value):
     if type(value) is int:
         return value
-    # Not every library's rank-0 array has __index__, and PyTorch's also takes bools and higher ranks.
-    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    try:
+        # Not every library's rank-0 array has __index__, and PyTorch's also takes bools and higher ranks.
+        number = value.item() if getattr(value, "ndim", None) == 0 else value
+    except TypeError as error:  # as a JAX tracer raises
+        raise TypeError(
+            f"{name} is traced, but its value decides the shape of the result. Pass a Python integer; "
+            f"to jax.jit, with static_argnames={name!r}"
+        ) from error
     if isinstance(number, bool) or hasattr(number, "ndim") or not hasattr(number, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     return number.__index__()
