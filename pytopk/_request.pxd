@@ -23,3 +23,6 @@ cdef class Request:
     cdef int check(self) except -1
     cdef object select(self)
     cdef object run(self)
+
+
+cdef object pack(tuple results)

@@ -59,6 +59,18 @@ cdef bint may_be_array(k) except -1:
     return type(k) is not int and (hasattr(k, "ndim") or hasattr(k, "__len__") or is_producer(k))
 
 
+cdef bint is_layout(View view) noexcept:
+    return view is not None and view.address == NO_MEMORY_ADDRESS
+
+
+cdef object pack(tuple results):
+    """What the caller gets."""
+    if len(results) == 1:
+        return results[0]
+    # A named tuple's own constructor is written in Python.
+    return PyTuple_Type.tp_new(<PyTypeObject*>result_type, (results,), NULL)
+
+
 @cython.final
 @cython.freelist(4)
 @cython.no_gc
@@ -131,7 +143,8 @@ cdef class Request:
         return 0
 
     cdef bint lacks_memory(self) except -1:
-        return any([view and view.address == NO_MEMORY_ADDRESS for view in self.arrays.inputs])
+        cdef Arrays given = self.arrays
+        return is_layout(given.x) or is_layout(given.lengths) or is_layout(given.ks) or is_layout(given.ids)
 
     cdef int check(self) except -1:
         cdef Arrays arrays = self.arrays
@@ -170,10 +183,7 @@ cdef class Request:
         if self.out is not None:
             results = tuple(self.out)
             self.adapter.mark_written(results)
-        if len(results) == 1:
-            return results[0]
-        # A named tuple's own constructor is written in Python.
-        return PyTuple_Type.tp_new(<PyTypeObject*>result_type, (results,), NULL)
+        return pack(results)
 
     cdef object run(self):
         self.view_inputs()

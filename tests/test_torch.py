@@ -304,6 +304,24 @@ def test_tracers_of_real_tensors_record_no_constant(library, call, tracer):
         assert_equal_parts(library, result, expected)
 
 
+@each_of(CALLS)
+@pytest.mark.filterwarnings("ignore")
+def test_jit_trace_follows_sizes(library, call):
+    def function(*arrays):
+        return tuple(parts(call.function(*arrays)))
+
+    traced, inputs = torch.jit.trace(function, tensors(library, call.inputs())), call.inputs(14)
+    for result, expected in zip(traced(*tensors(library, inputs)), function(*inputs), strict=True):
+        assert_equal_parts(library, result, expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_jit_trace_follows_sizes_in_a_list(library):
+    traced = torch.jit.trace(lambda x: pytopk.kthvalue(x, [1, x.shape[1]]), tensors(library, [make((2, 5))]))
+    x = make((2, 9))
+    assert_equal_parts(library, pytopk.TopK(*traced(*tensors(library, [x]))), pytopk.kthvalue(x, [1, 9]))
+
+
 @pytest.mark.parametrize("name", ["topk", "kthvalue", "topk_mask", "segmented_topk", "topk_grad"])
 def test_opcheck(library, name):
     sample = {"topk": "lengths", "segmented_topk": "segments", "topk_grad": "grad"}.get(name, "kthvalue_each")

@@ -9,6 +9,8 @@ from pytopk._adapters.base cimport Adapter
 from pytopk._core.call cimport Arrays, Call
 from pytopk._core.dlpack cimport DLPackExchangeAPI, DLTensor, kDLCUDA, view_capsule, view_tensor
 from pytopk._core.view cimport HOST_DEVICE, NO_MEMORY_ADDRESS, Item, View
+from pytopk._request cimport Request
+from pytopk._torch.shortcuts cimport run_shortcut
 
 from functools import partial
 
@@ -176,11 +178,12 @@ cdef class TorchAdapter(Adapter):
             arrays.indices = view_memory(allocate(call.shape, strides, dtypes[call.index_item]))
         return 0
 
-    def trace(self, request):
+    def trace(self, Request request):
         if request.out is not None:
             raise ValueError("out cannot be given where x requires grad or is being traced")
         if request.stream is None:
-            return run_traced(request)
+            results = run_shortcut(request)
+            return run_traced(request) if results is None else results
         if request.arrays.x.device == HOST_DEVICE:
             raise ValueError("stream cannot be given for a CPU tensor that requires grad or is being traced")
         with self.working_on(request.stream_handle, request.arrays):  # autograd follows the current stream

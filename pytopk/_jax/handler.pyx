@@ -100,7 +100,8 @@ cdef int run_step(Frame* frame, bint on_gpu, uintptr_t stream) except -1:
     cdef list views = [None] * len(items)
     for number, item in enumerate(items):
         if item is not None:
-            views[number] = broadcast(view_buffer(frame.inputs.items[given], item, device), values, batch_rank)
+            view = view_buffer(frame.inputs.items[given], item, device)
+            views[number] = broadcast(view, values, batch_rank)
             given += 1
     arrays.x, arrays.lengths, arrays.ks, arrays.ids = views
     arrays.values = values

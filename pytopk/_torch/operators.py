@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import DispatchKey, Tensor
 from torch._C import _functorch
 from torch._functorch.autograd_function import VmapInfo
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
@@ -22,6 +22,14 @@ _SELECTION = (
     "(Tensor x, Tensor? lengths, Tensor? ks, SymInt k, int axis, bool largest, bool sorted, str nan, "
     "str? by, ScalarType? index_dtype, str? device)"
 )
+# The dispatch keys of a call with nothing between autograd and the kernel.
+_PLAIN_KEYS = {
+    torch.DispatchKeySet(backend).add(autograd).raw_repr()
+    for backend, autograd in [
+        (DispatchKey.CPU, DispatchKey.AutogradCPU),
+        (DispatchKey.CUDA, DispatchKey.AutogradCUDA),
+    ]
+}
 
 
 def is_recorded() -> bool:
@@ -45,11 +53,30 @@ def take(source: Tensor, positions: Tensor, axis: int, fill: int) -> Tensor:
     return torch.where(within == positions, source.gather(axis, within), fill)
 
 
+class Selected(torch.autograd.Function):  # type: ignore[misc]
+    """Gives their gradient to values that were selected behind autograd's back."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, selection: tuple[Tensor, Tensor, int, int, bool]) -> Tensor:
+        values, rows, ctx.n, ctx.axis, ctx.is_reshaped = selection
+        ctx.save_for_backward(rows)
+        return values
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (rows,) = ctx.saved_tensors
+        return topk_grad(grad.reshape(rows.shape) if ctx.is_reshaped else grad, rows, ctx.n, ctx.axis), None
+
+
+Selected._backward_cls.apply = Selected.backward  # which it would otherwise look up and check at each call
+
+
 class Operator(torch.autograd.Function):  # type: ignore[misc]
     """The rules of one function. Eager calls use them from here, which is quicker than the dispatcher."""
 
     function: ClassVar[str]
     schema: ClassVar[str]
+    count_position: ClassVar[int]  # of the input that is k or n
     operator: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
@@ -60,7 +87,12 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
         _LIBRARY.impl(cls.function, cls.run, "CompositeExplicitAutograd")
         torch.library.register_fake(name, cls.fake, lib=_LIBRARY)
         torch.library.register_vmap(name, cls.vmap, lib=_LIBRARY)
-        _LIBRARY.impl(cls.function, cls._differentiate, "Autograd")
+        _LIBRARY.impl(cls.function, cls._differentiate, "Autograd", with_keyset=True)
+        # torch.jit.trace gives sizes as tensors, and would record the value of one that became an integer.
+        _LIBRARY.define(f"{cls.function}_traced{cls.schema.replace('SymInt', 'Tensor')}")
+        _LIBRARY.impl(
+            f"{cls.function}_traced", lambda *inputs: cls.operator(*inputs), "CompositeImplicitAutograd"
+        )
         cls.backward = staticmethod(
             lambda ctx, *grads: cls.pull_back(ctx, *grads)
         )  # as compiled autograd needs
@@ -79,20 +111,23 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
     def call(cls, *inputs: Any) -> Any:
         """`apply`, whose general handling of arguments takes several times as long as a small call."""
         if not torch._C._are_functorch_transforms_active():
+            if isinstance(inputs[cls.count_position], Tensor):
+                return getattr(torch.ops.pytopk, f"{cls.function}_traced")(*inputs)
             return (cls.operator if is_recorded() else super(torch.autograd.Function, cls).apply)(*inputs)
         transform = retrieve_current_functorch_interpreter()
         is_vmap = transform.key() == _functorch.TransformType.Vmap
         return cls._call_under_vmap(transform, inputs) if is_vmap else cls.apply(*inputs)
 
     @classmethod
-    def _differentiate(cls, *inputs: Any) -> Any:
+    def _differentiate(cls, keys: Any, x: Tensor, *others: Any) -> Any:
         """For calls of the operator. `register_autograd` would drop their tangents."""
-        tensors = [each for each in inputs if isinstance(each, Tensor)]
-        if forward_ad._current_level < 0 and not any(each.requires_grad for each in tensors):
+        if forward_ad._current_level < 0 and not (x.requires_grad and torch.is_grad_enabled()):
+            if keys.raw_repr() in _PLAIN_KEYS:
+                return cls.run(x, *others)
             with torch._C._AutoDispatchBelowAutograd():
-                return cls.operator(*inputs)
+                return cls.operator(x, *others)
         with enable_single_level_autograd_function():
-            return super(torch.autograd.Function, cls).apply(*inputs)
+            return super(torch.autograd.Function, cls).apply(x, *others)
 
     @classmethod
     def _call_under_vmap(cls, transform: Any, inputs: Sequence[Any]) -> Any:
@@ -148,6 +183,7 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
 
 class Selection(Operator):
     schema = f"{_SELECTION} -> (Tensor values, Tensor indices)"
+    count_position = 3
 
     @classmethod
     def run(cls, x: Tensor, lengths: Any, ks: Any, k: int, *options: Any) -> Any:
@@ -253,6 +289,7 @@ class TopKMask(Selection):
 class TopKGrad(Operator):
     function = "topk_grad"
     schema = "(Tensor grad_values, Tensor indices, SymInt n, int axis) -> Tensor"
+    count_position = 2
 
     @classmethod
     def run(cls, grad_values: Tensor, indices: Tensor, n: int, axis: int) -> Any:

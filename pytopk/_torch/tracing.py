@@ -14,11 +14,18 @@ from pytopk._request import Request
 from pytopk._torch.operators import SELECTIONS, TopKGrad
 
 
+def _stacked(nest: Any) -> Tensor:
+    """Keeps the sizes in a list, which torch.jit.trace gives as tensors, in its record."""
+    return torch.stack([*map(_stacked, nest)]) if isinstance(nest, (list, tuple)) else torch.as_tensor(nest)
+
+
 def _tensor(given: Any, view: View | None) -> Any:
     if view is None:
         return None
     if isinstance(given, Tensor):
         return given
+    if torch.jit.is_tracing() and isinstance(given, (list, tuple)) and view.nbytes:
+        return _stacked(given)
     if view.device != HOST:
         return torch.from_dlpack(given) if hasattr(given, "__dlpack__") else torch.as_tensor(given)
     return torch.from_numpy(np.array(view.as_words().view(view.item.numpy_dtype()), view.item.name))
@@ -28,6 +35,8 @@ def _count(name: str, value: Any) -> Any:
     if type(value) is int:
         return value
     if isinstance(value, Tensor) and value.ndim == 0:
+        if torch.jit.is_tracing() and not (value.is_floating_point() or value.dtype == torch.bool):
+            return value
         value = value.item()
     return value if isinstance(value, torch.SymInt) else parse_integer(name, value)
 
