@@ -14,8 +14,8 @@ from report import print_table, save_csv
 
 import pytopk
 
-CASES = [(4, 32, 2), (8, 256, 8), (4096, 256, 8), (64, 131_072, 50)]  # rows, n, k
-TURNS = 5  # the two take turns, since a machine's pace drifts by more than small calls differ
+CASES = [(4, 32, 2), (8, 256, 8), (64, 256, 8), (4096, 256, 8), (64, 131_072, 50)]  # rows, n, k
+TURNS = 5  # the calls take turns, since a machine's pace drifts by more than small calls differ
 
 
 def distinct_rows(rows, n):
@@ -23,27 +23,34 @@ def distinct_rows(rows, n):
     return np.random.default_rng(0).permuted(np.tile(np.arange(n, dtype=np.float32), (rows, 1)), axis=1)
 
 
+def with_k(select, k):
+    """A plain tuple spares all alike the frameworks' handling of a named one."""
+    return lambda x: tuple(select(x, k))
+
+
 def measure(bench, device, item, rows, n, k):
-    load, transform = TRANSFORMS[item]
-    framework = load()
+    transform = TRANSFORMS[item]
+    framework = transform.load()
     x = framework.place(distinct_rows(rows, n), device)
-    selects = (lambda x: pytopk.topk(x, k)), (lambda x: framework.topk(x, k))
-    calls = [partial(transform(select), x) for select in selects]
-    for ours, theirs in zip(*(call() for call in calls), strict=True):
+    selects = {"pytopk_us": pytopk.topk, "framework_us": framework.topk, "empty_us": transform.floor}
+    calls = {name: partial(transform.apply(with_k(each, k)), x) for name, each in selects.items() if each}
+    for ours, theirs in zip(calls["pytopk_us"](), calls["framework_us"](), strict=True):
         if not np.array_equal(framework.fetch(ours), framework.fetch(theirs)):
             raise WrongResult("pytopk and the framework differ")
-    turns = [[bench.wall_time(call, framework.wait) for call in calls] for _ in range(TURNS)]
-    return map(statistics.median, zip(*turns, strict=True))
+    turns = [
+        {name: bench.wall_time(call, framework.wait) for name, call in calls.items()} for _ in range(TURNS)
+    ]
+    return {name: statistics.median(turn[name] for turn in turns) for name in calls}
 
 
 def line_of(bench, device, item, sizes, log):
     case = "{} x {}, k={}".format(*sizes)
+    line = {"item": item, "case": case, "pytopk_us": math.nan, "framework_us": math.nan, "empty_us": None}
     try:
-        ours, theirs = measure(bench, device, item, *sizes)
+        line |= measure(bench, device, item, *sizes)
     except Exception as error:
         log.report_failure(item, case, repr(error))
-        ours = theirs = math.nan
-    return {"item": item, "case": case, "pytopk_us": ours, "framework_us": theirs, "speedup": theirs / ours}
+    return line | {"speedup": line["framework_us"] / line["pytopk_us"]}
 
 
 def main():

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from family import floors
+
 
 class Framework(NamedTuple):
     topk: Callable
@@ -67,15 +69,22 @@ def _jax_transform(*names):
     return transform
 
 
-# Each has its framework, and what makes a function of x from one that selects. That returns a tuple.
+class Transform(NamedTuple):
+    load: Callable  # gives the framework
+    apply: Callable  # makes a function of x from one that selects. Each returns a tuple
+    floor: Callable | None = None  # the least that an outside top-k can cost here
+
+
 TRANSFORMS = {
-    "torch.backward": (_torch, _training_step),
-    "torch.vmap": (_torch, torch.vmap),
-    "torch.compile": (_torch, _compiled),
-    "torch.compile.backward": (_torch, lambda select: _training_step(_compiled(select))),
-    "jax.jit": (_jax, _jax_transform("jit")),
-    "jax.jit.vmap": (_jax, _jax_transform("jit", "vmap")),
-    "jax.jit.grad": (_jax, _jax_transform("jit", "grad")),
-    "jax.vmap": (_jax, _jax_transform("vmap")),
-    "jax.grad": (_jax, _jax_transform("grad")),
+    "torch.backward": Transform(_torch, _training_step, floors.empty_function),
+    "torch.vmap": Transform(_torch, torch.vmap),
+    "torch.compile": Transform(_torch, _compiled, floors.empty_operator),
+    "torch.compile.backward": Transform(
+        _torch, lambda select: _training_step(_compiled(select)), floors.empty_operator
+    ),
+    "jax.jit": Transform(_jax, _jax_transform("jit")),
+    "jax.jit.vmap": Transform(_jax, _jax_transform("jit", "vmap")),
+    "jax.jit.grad": Transform(_jax, _jax_transform("jit", "grad")),
+    "jax.vmap": Transform(_jax, _jax_transform("vmap")),
+    "jax.grad": Transform(_jax, _jax_transform("grad")),
 }
