@@ -35,20 +35,25 @@ def test_lengths_on_every_strategy(dtype, n, k):
 @pytest.mark.parametrize("k", [1, 10, 100, 1000])
 @pytest.mark.parametrize("kind", ["normal", "ascending", "equal"])
 def test_borders_between_tiers(dtype, k, kind):
-    piece = 65536 // dtype.itemsize
+    piece = 2**18 // dtype.itemsize
     borders = [border + step for border in (1024, 2048, 4096, 2 * piece, 3 * piece) for step in (-1, 0, 1)]
     check_tiers([*spread(1100, 30), *borders, 0], k, dtype, kind)
 
 
 @each_size
 def test_pieces_by_magnitude(dtype):
-    check_tiers([5, 400_001, 9], 600, dtype, "random_bits", by="abs", largest=False)
+    check_tiers([5, 900_001, 9], 600, dtype, "random_bits", by="abs", largest=False)
 
 
 @pytest.mark.sanitizer
 @each_size
 def test_all_tiers_on_small_inputs(dtype):
-    check_tiers([*spread(1030, 5), 5000, 140_000 // dtype.itemsize, 0], 9, dtype, routes=TIERS[:1])
+    check_tiers(
+        [*spread(1030, 5), 5000, 100_000 // dtype.itemsize, 530_000 // dtype.itemsize, 0],
+        9,
+        dtype,
+        routes=TIERS[:1],
+    )
 
 
 def test_segments_that_overlap_beyond_the_tables_are_whole_or_empty():

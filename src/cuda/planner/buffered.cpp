@@ -53,6 +53,9 @@ Plan plan_block(const Task& task) {
     return {};
   }
   plan.sampling = block_sampling(task, plan.threads);
+  // Blocks that start early take whichever multiprocessors are idle, and may crowd one part of the chip.
+  const bool leaves_idle = 8 * task.rows * plan.split < 7 * task.device.multiprocessors;
+  plan.chained &= !(leaves_idle && plan.part_vectors >= 1 << 17);
   task.set_batches(plan, kMaxBlocks / plan.split);
   return plan;
 }
@@ -64,22 +67,21 @@ Plan plan_columns(const Task& task) {
   }
   Plan plan = task.start(Strategy::Columns);
   plan.sampling = columns_sampling(task);
-  const double usual = shuffled_candidates(task, plan.sampling, 0);
-  plan.threads = chosen(task.overrides.threads, task.threads_for(1.5 * std::max<double>(usual, task.k)));
+  const double most = shuffled_candidates(task, plan.sampling, kColumnsDeviations);
+  plan.threads = chosen(task.overrides.threads, task.threads_for(std::max(most, 1.5 * task.k)));
   if (!task.buffer_holds_winners(plan.threads)) return {};
   plan.part_vectors = task.vectors;
   const i64 batches = divide_up(task.n, kColumnInterleave * column_batch_items(task.item_size));
   const i64 batches_per_thread =
       std::clamp<i64>(batches * kColumnInterleave / task.filling_threads() / 4, 1, 4);
   plan.slices = kColumnInterleave * divide_up(batches, chosen(task.overrides.split, batches_per_thread));
-  plan.sampled_rows = std::min<i64>(power_below(task.rows / 64), kWarpSize);
   plan.launches = 3;
 
   const double room = task.scratch_budget();
-  const double most = shuffled_candidates(task, plan.sampling, kColumnsDeviations);
   plan.list_capacity = std::clamp<i64>(std::min(most, room / task.candidate_bytes - 2), task.k, task.n);
   const i64 row_bytes = (2 + plan.list_capacity) * task.candidate_bytes;
   task.set_batches(plan, std::clamp<double>(room / row_bytes, 1, kMaxBlocks / 2 / plan.slices));
+  plan.sampled_rows = std::min<i64>(power_below(plan.batch_rows / 64), kWarpSize);
   plan.neighbours = std::min(task.problem.rank > 0 ? task.problem.dims[0].extent : 1, plan.batch_rows);
   plan.scratch.lists[0] = plan.batch_rows * task.candidate_bytes;
   plan.scratch_bytes = plan.batch_rows * row_bytes;

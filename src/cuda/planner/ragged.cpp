@@ -8,7 +8,8 @@ namespace pytopk::cuda {
 namespace {
 
 // With fewer rows, blocks are so plentiful that each may as well have one, however short.
-constexpr i64 kRowsWorthTeams = 1024;
+constexpr i64 kRowsWorthTeams = 256;
+constexpr i64 kRowsWorthSmallBlocks = 1024;
 
 // Offsets that run backwards make segments overlap. The tables have room for this many such.
 constexpr i64 kSpareRows = 64;
@@ -48,11 +49,11 @@ Plan plan_short_rows(const Task& task) {
 }
 
 // Two for each multiprocessor if one row holds all the items, and few enough for their results to fit the
-// scratch.
+// scratch. Each takes at least as long to read as to sample and rank.
 i64 longest_piece(const Task& task) {
   const double for_scratch = 2 * task.items * task.k * (task.item_size + sizeof(i64)) / task.scratch_budget();
   const double wanted = std::max({task.items / (2 * task.device.multiprocessors), for_scratch, 8.0 * task.k,
-                                  4096.0 * task.vector_items});
+                                  16384.0 * task.vector_items});
   return std::min<double>(std::ceil(wanted), kMaxPartVectors / 2 * task.vector_items);
 }
 
@@ -74,7 +75,7 @@ Tiers plan_tiers(const Task& task) {
                                : 0;
   // A table's spare rows cost a block each, and small blocks cost less.
   const bool has_modest_rows =
-      longer_than(binning.longest_short) >= kRowsWorthTeams && task.k <= kMostForTeams;
+      longer_than(binning.longest_short) >= kRowsWorthSmallBlocks && task.k <= kMostForTeams;
   binning.longest_modest = has_modest_rows ? 2048 * task.vector_items : binning.longest_short;
   binning.rows_per_warp = std::min<i64>(divide_up(rows, 8 * task.device.multiprocessors), kWarpSize);
   const i64 counts[] = {has_modest_rows ? longer_than(binning.longest_short) : 0,
@@ -153,7 +154,7 @@ Plan choose_for_ragged(const Task& task) {
     return tiered.strategy == Strategy::Ragged ? tiered : plan_radix(task);
   }
   const Plan by_bound = choose_for_topk(task);
-  const bool may_suit_teams = task.rows >= kRowsWorthTeams && task.problem.k <= kMostForTeams &&
+  const bool may_suit_teams = task.rows >= kRowsWorthSmallBlocks && task.problem.k <= kMostForTeams &&
                               (task.problem.segmented || task.vectors > 2048);
   return may_suit_teams && !has_teams(by_bound) ? plan_ragged(task) : by_bound;
 }

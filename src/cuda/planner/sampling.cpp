@@ -81,8 +81,11 @@ Sampling grid_sampling(const Task& task, int threads, double room) {
   const i64 most_items = most_group_items(task, groups, kMostWinnersPerGroup / (takes_runs ? 1 : 2));
   const i64 group_items = std::clamp<i64>(items / groups, 1, most_items);
   // Up to 28 strata of sorted data pass the threshold besides the winners.
+  const double for_room = 28 * task.n / std::max<double>(room - task.k, task.k);
+  // One block must rank them, so the strata are as short as a hundredth of the reading can make them.
+  const double affordable = std::min(task.vectors / 512, i64{1} << 15);
   const i64 least_runs =
-      power_above(std::ceil(28 * task.n / std::max<double>(room - task.k, task.k) / groups));
+      std::max(power_above(std::ceil(for_room / groups)), power_below(affordable / groups));
   const int run_vectors =
       takes_runs ? longest_run_within(task, std::min(group_items, most_items / least_runs)) : 0;
   const i64 run = std::max(run_vectors * task.vector_items, 1);
