@@ -9,12 +9,21 @@ bool full_blocks_fit(const Task& task, i64 split) {
   return split < 4 || 11 * task.rows * split <= 10 * task.device.multiprocessors;
 }
 
+// The least block whose buffer seldom overflows.
+int holding_threads(const Task& task) {
+  const int least = task.threads_for(std::max(1.25 * task.k + 18 * std::sqrt(task.k) + 60, 1.34 * task.k));
+  // Narrow items tie, which blurs the threshold. On an idle GPU, spare room is free.
+  const int for_ties = task.item_size <= 2 && task.k > 8 ? 2 * kWarpSize : 0;
+  const int roomy = std::min<i64>({task.threads_for(2.5 * task.k), task.filling_threads(), 512});
+  return std::max({least, for_ties, roomy});
+}
+
 }  // namespace
 
 // A multiprocessor for each block, as long as each has enough to read to pay for the cluster's barrier.
 int cluster_blocks(const Task& task, int least_threads) {
   const i64 work =
-      task.addressing.access == Access::Dense ? task.vectors : std::max(task.vectors, task.n / 4);
+      task.addressing.access == Access::Dense ? task.vectors : std::max(task.vectors, task.n / 3);
   if (work <= 2048) return 1;
   const i64 useful = std::min(task.device.multiprocessors / task.rows, work / 512);
   const i64 split = std::min<i64>(power_below(useful), task.max_cluster_blocks);
@@ -30,20 +39,9 @@ int scanning_threads(const Task& task, int split) {
   return task.filling_threads() < 128 ? busy : std::max(busy, filling);
 }
 
-// Block leaves multiprocessors idle for longer than Grid's extra launches take. A block alone reads at about
-// 2.6 times its share of the GPU's bandwidth; less if its items are narrow or loaded one by one.
-bool starves(const Task& task, const Plan& block) {
-  const double pace = task.addressing.access != Access::Dense ? 0.125 * task.item_size
-                      : task.item_size == 1                   ? 0.6
-                                                              : 1;
-  const double idle_share =
-      1 - std::max(2.6 * pace, 1.3) * task.rows * block.split / task.device.multiprocessors;
-  return task.vectors / block.split * kVectorBytes / pace * idle_share > 80e3;
-}
-
 Plan plan_block(const Task& task) {
   Plan plan = task.start(Strategy::Block);
-  const int holding = task.threads_for(std::max(1.25 * task.k + 18 * std::sqrt(task.k) + 60, 1.34 * task.k));
+  const int holding = holding_threads(task);
   plan.split = chosen(task.overrides.split, cluster_blocks(task, holding));
   plan.part_vectors = task.part_vectors(plan.split, 256);
   plan.threads = chosen(task.overrides.threads,

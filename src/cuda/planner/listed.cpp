@@ -132,8 +132,9 @@ Plan plan_radix(const Task& task) {
 
 Plan plan_sort(const Task& task) {
   Plan plan = task.start(Strategy::Sort);
-  // With multiprocessors to spare, two items a thread are quicker than a full buffer.
-  const i64 spread = std::min(task.filling_threads(), power_above(task.n) / 2);
+  // With multiprocessors to spare, a few items a thread are quicker than a full buffer.
+  const i64 spread =
+      std::min({task.filling_threads() / 2, power_above(task.n) / (task.n > 512 ? 4 : 2), i64{512}});
   const int threads = task.clamp_threads(std::max<i64>(task.threads_for(task.n), spread));
   const bool is_one_run = task.n <= task.capacity(task.max_threads);
   plan.threads = plan.run_threads =

@@ -97,7 +97,7 @@ Tiers plan_tiers(const Task& task) {
     Overrides lone_blocks{};
     lone_blocks.split = 1;
     const i64 likely_rows = table < Bins::kPieces    ? counts[table]
-                            : table == Bins::kPieces ? 2 * task.device.multiprocessors
+                            : table == Bins::kPieces ? task.items / binning.longest_piece
                                                      : 1;
     tiers.tables[table] = plan_like(plan_block, task, problem_of_table(task.problem, Bins::Table(table)),
                                     likely_rows, typical[table], longest[table], lone_blocks);

@@ -19,16 +19,17 @@ Plan start_teams(const Task& task, Strategy strategy, i64 least_lanes, i64 lanes
 
 i64 network_lanes(const Task& task, int network_size) {
   // A lane wants eight vectors, or more where merging its list with the others' costs much.
-  const i64 loads = task.team_loads(), batches = power_above(loads) / 8;
+  const i64 loads = task.team_loads(),
+            batches = power_above(loads) / (task.addressing.whole_vectors || task.rows_interleave() ? 8 : 16);
   const i64 busy = network_size == 1 ? batches : std::max(std::min<i64>(batches, 4), power_below(loads / 32));
-  // On an idle GPU a row takes more, down to a vector or two each.
-  const i64 most = power_above(task.vectors) / (network_size < 8 ? 1 : 2);
+  // On an idle GPU a row takes more, down to a vector each.
+  const i64 most = power_above(task.vectors);
   if (task.rows_interleave() && !task.has_few_rows()) {
     // A warp must span enough rows to use the sectors that it loads.
     return std::max(std::min<i64>({busy, power_below(task.vectors / 8), 4}),
-                    std::min<i64>({task.filling_threads() / 2, most, 8}));
+                    std::min<i64>({task.filling_threads() / 2, most, task.vectors < 256 ? 8 : 16}));
   }
-  const i64 whole_sectors = task.vectors >= 8 || network_size == 4 ? 2 : 1;
+  const i64 whole_sectors = task.vectors >= 8 || (network_size >= 4 && task.addressing.whole_vectors) ? 2 : 1;
   // In a short call, one batch of loads a lane keeps their latencies from adding up.
   const i64 one_batch = network_size >= 8 && loads >= 16 && task.filling_threads() >= 2 ? 4 : 1;
   return std::max({busy, whole_sectors, one_batch, std::min(task.filling_threads() / 4, most)});
@@ -47,14 +48,16 @@ Plan plan_lanes(const Task& task) {
 }
 
 Plan plan_warp(const Task& task) {
-  // Items that share a word share a group. The shortlist holds twice k or, if groups are too few, the row.
+  // Items that share a word share a group. The shortlist holds twice k; or the row, if groups are too few or
+  // a threshold would leave out too little.
   const i64 words = divide_up(task.n, std::max(4 / task.item_size, 1));
-  const i64 slots = power_above(words < 2 * task.k ? task.n : 2 * task.k);
+  const i64 longest_sorted = task.has_few_rows() ? 64 : std::min<i64>(4 * power_above(task.k), 64);
+  const i64 slots = power_above(words < 2 * task.k || task.n <= longest_sorted ? task.n : 2 * task.k);
   // On an idle GPU a row takes more lanes, for quicker loads and, if it is very idle, a quicker sort.
   const i64 filling = std::max(std::min(2 * task.filling_threads(), power_above(task.team_loads()) / 4),
                                std::min(task.filling_threads() / 2, slots / 2));
   // Narrow items tie more often, and need the groups of more lanes.
-  const i64 slots_per_lane = task.item_size == 1 ? kMaxWarpSlots / 2 : kMaxWarpSlots;
+  const i64 slots_per_lane = task.item_size == 1 && task.n > 256 ? kMaxWarpSlots / 2 : kMaxWarpSlots;
   Plan plan = start_teams(task, Strategy::Warp, kMinWarpTeam,
                           std::max({slots / slots_per_lane, power_above(task.vectors) / 8, filling}));
   plan.network_size = std::max<i64>(slots / plan.split, 2);

@@ -129,7 +129,9 @@ Plan plan_ragged(const Task& task);
 // Rules for any kernel that scans a row in a block or a cluster.
 int cluster_blocks(const Task& task, int least_threads);
 int scanning_threads(const Task& task, int split);
-bool starves(const Task& task, const Plan& block);
+
+// In µs, for the strategies up to Sort.
+double estimated_time(const Task& task, const Plan& plan);
 
 // The best plan for rows of one length and one k. It serves Kth too, unless it has merge passes or trims.
 Plan choose_for_topk(const Task& task);
