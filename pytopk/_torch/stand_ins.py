@@ -18,9 +18,9 @@ def add_stand_in(function: Callable[..., Any]) -> None:
     name = function.__name__
 
     def stand_in(*arguments: Any, **options: Any) -> Any:
-        from pytopk._torch import compiling  # Dynamo really imports, even in the middle of a trace
+        from pytopk._torch.compiling import call  # Dynamo really imports, even in the middle of a trace
 
-        return compiling.call(name, arguments, options)
+        return call(name, arguments, options)
 
     # PyTorch's marks for a wrapper that Dynamo should look through.
     marks = {"__script_if_tracing_wrapper": True, "__original_fn": stand_in}
