@@ -14,6 +14,7 @@ from support.calls import (
 )
 from support.data import make
 from support.libraries import among
+from support.process import run_python
 
 import pytopk
 
@@ -109,3 +110,25 @@ def test_a_traced_count_is_refused_with_its_fix(library):
         jax.jit(pytopk.topk_grad)(x, indices, 11)
     result = jax.jit(pytopk.topk, static_argnames="k")(x, 2)
     assert_equal_parts(library, result, pytopk.topk(np.asarray(x), 2))
+
+
+@each_of(DIFFERENTIABLE)
+def test_derivatives_around_vmap(library, call):
+    values = finite_values(call, jax.numpy.where)
+    for mapped in ways_to_map(call):
+        inputs = list(map(library.from_numpy, stacked(call, 2, mapped)[0]))
+        axes = tuple(-1 if each else None for each in mapped)
+        outside = jax.jit(jax.grad(lambda *inputs, axes=axes: jax.vmap(values, axes)(*inputs).sum()))(*inputs)
+        inside = jax.jit(jax.vmap(jax.grad(lambda *inputs: values(*inputs).sum()), axes, -1))(*inputs)
+        np.testing.assert_array_equal(outside, inside if mapped[0] else inside.sum(-1))
+
+
+def test_python_exits_while_programs_are_queued(library):
+    code = f"""
+import faulthandler, jax, pytopk
+faulthandler.dump_traceback_later(60, exit=True)
+x = jax.numpy.ones((1000, 1000), device=jax.devices("{"cuda" if library.on_gpu else "cpu"}")[0])
+select = jax.jit(lambda x: pytopk.topk(x @ x, 4))
+print(len([select(x) for _ in range(5)]))
+"""
+    assert run_python("-c", code).strip() == "5"

@@ -11,7 +11,7 @@ from pytopk._adapters.numpy_arrays import NUMPY
 from pytopk._core.call import Arrays, Call
 from pytopk._core.view import HOST, INT32, INT64, Item, View
 from pytopk._jax.program import layout_of
-from pytopk._jax.transforms import compiled_call
+from pytopk._jax.transforms import run
 
 
 @functools.lru_cache(64)
@@ -73,8 +73,7 @@ class JaxAdapter(Adapter):
         return INT32
 
     def select(self, call: Call, arrays: Arrays, device: int, stream: int | None) -> tuple[Any, ...]:
-        inputs = [view and view.owner for view in arrays.inputs]
-        return tuple(compiled_call(call, (arrays.x.device, device), *inputs))
+        return run(call, arrays, device)
 
 
 JAX = JaxAdapter()

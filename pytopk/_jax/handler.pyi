@@ -1,8 +1,8 @@
 from collections.abc import Iterable
 
-from pytopk._core.call import Call
 from pytopk._core.view import Item
+from pytopk._jax.program import Step
 
 HANDLERS: dict[str, object]
 
-def add_step(call: Call, placement: tuple[int, int], items: Iterable[Item | None]) -> str: ...
+def add_step(step: Step, items: Iterable[Item | None]) -> str: ...

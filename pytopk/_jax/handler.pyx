@@ -41,11 +41,11 @@ cdef extern from "xla_ffi.h" namespace "pytopk::xla" nogil:
 cdef dict steps = {}  # by their description, so that no other process can take one for another
 
 
-def add_step(Call call, placement, items):
+def add_step(step, items):
     """Returns the one attribute of its custom call. `items` has the type of each input, or None."""
-    step = call, placement, tuple(items)
-    steps[repr(step).encode()] = step
-    return repr(step)
+    entry = step.call, step.home, step.target, step.batch_rank, tuple(items)
+    steps[repr(entry).encode()] = entry
+    return repr(entry)
 
 
 cdef class Reserve:
@@ -54,8 +54,9 @@ cdef class Reserve:
     cdef View view
 
     def scratch(self, device, size, stream):
-        # The program may be batched, or run on another kind of GPU than it was traced for.
-        return self.view if size <= self.view.count_items() else memory.scratch(device, size, stream)
+        # The program may run on another kind of device than it was traced for.
+        fits = self.view is not None and size <= self.view.count_items()
+        return self.view if fits else memory.scratch(device, size, stream)
 
 
 cdef View view_buffer(const Buffer* buffer, Item item, int device):
@@ -69,7 +70,6 @@ cdef View view_buffer(const Buffer* buffer, Item item, int device):
 
 
 cdef View broadcast(View view, View result, int batch_rank):
-    """Under vmap the arrays have more dimensions in front, of extent 1 for an input that is not mapped."""
     for d in range(batch_rank):
         if view.extents[d] == 1:
             view.extents[d], view.byte_strides[d] = result.extents[d], 0
@@ -78,24 +78,20 @@ cdef View broadcast(View view, View result, int batch_rank):
 
 cdef int run_step(Frame* frame, bint on_gpu, uintptr_t stream) except -1:
     cdef Call call
-    cdef int home, target
+    cdef int home, target, batch_rank
     cdef tuple items
     cdef Text* description = frame.attributes.items[0]
     step = steps.get(description.start[:description.length])
     if step is None:
         raise RuntimeError("a program that calls pytopk runs only in the process that traced it")
-    call, (home, target), items = step
+    call, home, target, batch_rank, items = step
+    if call.is_empty:
+        return 0
 
     cdef Buffer** outputs = frame.outputs.items
-    cdef View values = view_buffer(outputs[0], call.value_item, HOST_DEVICE)
-    if values.count_items() == 0:
-        return 0
-    if on_gpu:
-        values.device = driver.device_at(values.address)
-    cdef int device = values.device, batch_rank = values.rank - len(call.shape), given = 0
-    if batch_rank:
-        call = call.adapted(call.axis + batch_rank, values.shape, call.index_item)
-
+    cdef int device = driver.device_at(<uintptr_t>outputs[0].data) if on_gpu else HOST_DEVICE
+    cdef View values = view_buffer(outputs[0], call.value_item, device)
+    cdef int given = 0
     cdef Arrays arrays = Arrays.__new__(Arrays)
     cdef list views = [None] * len(items)
     for number, item in enumerate(items):
@@ -110,7 +106,8 @@ cdef int run_step(Frame* frame, bint on_gpu, uintptr_t stream) except -1:
 
     cdef Reserve reserve = Reserve.__new__(Reserve)
     if target == home or target == device:
-        reserve.view = view_buffer(outputs[frame.outputs.count - 1], BYTE, device)
+        if frame.outputs.count > 1 + (call.index_item is not None):
+            reserve.view = view_buffer(outputs[frame.outputs.count - 1], BYTE, device)
         return run(call, arrays, stream, reserve)
     staging.run_on(target, call, arrays, stream if on_gpu else streams.PER_THREAD)
     return 0
