@@ -14,7 +14,6 @@ from pytopk._core.view import INT32, INT64
 from pytopk._jax.program import SELECT, Step
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3))
 def _take(source: Any, positions: Any, call: Call, fill: int) -> Any:
     """The items of an array shaped like x at a result's positions, and `fill` at -1."""
     filler = np.array(fill).astype(source.dtype)
@@ -41,15 +40,19 @@ def _put(values: Any, indices: Any, call: Call) -> Any:
     return jnp.zeros(call.shape, values.dtype).at[tuple(places)].add(values, mode="drop")
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def _push_forward(step: Step, tangent: Any, positions: Any) -> Any:
+    call, rank = step.call, step.batch_rank
+    tangent = jnp.broadcast_to(tangent, call.shape[:rank] + tangent.shape[rank:])
+    return _put(tangent, positions, call) if call.name == "topk_grad" else _take(tangent, positions, call, 0)
+
+
 def _jvp(operands: Sequence[Any], tangents: Sequence[Any], *, step: Step) -> tuple[Any, Any]:
-    call, results = step.call, SELECT.bind(*operands, step=step)
+    results = SELECT.bind(*operands, step=step)
     changes = [ad.Zero(jax.typeof(result).to_tangent_aval()) for result in results]
     if jnp.issubdtype(results[0].dtype, jnp.floating):
-        batch = call.shape[: step.batch_rank]
-        tangent = ad.instantiate_zeros(tangents[0])
-        tangent = jnp.broadcast_to(tangent, batch + tangent.shape[step.batch_rank :])
-        is_grad = call.name == "topk_grad"
-        changes[0] = _put(tangent, operands[-1], call) if is_grad else _take(tangent, results[1], call, 0)
+        positions = operands[-1] if step.call.name == "topk_grad" else results[1]
+        changes[0] = _push_forward(step, ad.instantiate_zeros(tangents[0]), positions)
     return results, changes
 
 
@@ -98,6 +101,6 @@ def _run_any(call: Call, home: int, target: int, x: Any, lengths: Any, ks: Any, 
 
 def run(call: Call, arrays: Arrays, target: int) -> tuple[Any, ...]:
     x, *others = (view and view.owner for view in arrays.inputs)
-    # Outside jit, transforming a jitted function costs far more than transforming the primitive.
-    is_bare = arrays.x.traced and call.axis >= 0 and all(array is None for array in others)
+    # Outside jit, the primitive is quicker to batch than a jitted function, but slower to differentiate.
+    is_bare = hasattr(x, "batch_dim") and call.axis >= 0 and all(array is None for array in others)
     return tuple((_bind if is_bare else _run_any)(call, arrays.x.device, target, x, *others))
