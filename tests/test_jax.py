@@ -132,3 +132,10 @@ select = jax.jit(lambda x: pytopk.topk(x @ x, 4))
 print(len([select(x) for _ in range(5)]))
 """
     assert run_python("-c", code).strip() == "5"
+
+
+def test_an_error_in_the_handler_reaches_the_caller(library):
+    x = library.from_numpy(make(9))
+    pytopk.topk(x, 1)  # registers it
+    with pytest.raises(jax.errors.JaxRuntimeError, match="only in the process that traced it"):
+        jax.ffi.ffi_call("pytopk", jax.ShapeDtypeStruct(x.shape, x.dtype))(x, step="?").block_until_ready()

@@ -154,6 +154,21 @@ def test_a_call_on_what_vmap_does_not_map(library):
     assert torch.equal(x.grad, 3.0 * pytopk.topk_mask(x, 2))
 
 
+def test_nested_vmap_under_autograd(library):
+    (x,) = tensors(library, [make((9, 3, 4, 2))], True)
+    values, indices = torch.vmap(torch.vmap(lambda x: pytopk.topk(x, 2, 0), 1, 1), 3, 3)(x)
+    assert torch.equal(indices, pytopk.topk(x, 2, 0).indices)
+    values.sum().backward()
+    assert torch.equal(x.grad, pytopk.topk_mask(x, 2, 0).float())
+
+
+def test_changed_indices_never_give_a_wrong_gradient(library):
+    values, indices = pytopk.kthvalue(*tensors(library, [make((2, 9))], True), 2)
+    indices.zero_()
+    with pytest.raises(RuntimeError, match="inplace operation"):
+        values.sum().backward()
+
+
 def test_vmap_over_a_scalar_k(library):
     x, ks = make((2, 9)), np.array([1, 9, 4])
     result = torch.vmap(pytopk.topk_mask, (None, 0))(*tensors(library, [x, ks]))
