@@ -70,6 +70,7 @@ cdef View view_buffer(const Buffer* buffer, Item item, int device):
 
 
 cdef View broadcast(View view, View result, int batch_rank):
+    """Repeats an operand along the dimensions in which vmap does not map it."""
     for d in range(batch_rank):
         if view.extents[d] == 1:
             view.extents[d], view.byte_strides[d] = result.extents[d], 0

@@ -22,9 +22,7 @@ class Step(NamedTuple):
     home: int  # the device of x when the call was traced
     target: int  # the one that is to do the work
     given: tuple[bool, ...]  # which of x, lengths, ks and ids are operands
-    batch_rank: int = (
-        0  # dimensions that vmap has put in front, of extent 1 in an operand that it does not map
-    )
+    batch_rank: int = 0  # dimensions that vmap has put in front, of extent 1 in an unmapped operand
 
 
 def layout_of(array: Any, device: int, batch: tuple[int, ...] = ()) -> View:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_any
 
 from pytopk._core.options import parse_axis, parse_flag, parse_index_dtype, parse_integer, parse_ordering
 from pytopk._core.results import TopK
@@ -24,7 +25,7 @@ def _tensor(given: Any, view: View | None) -> Any:
         return None
     if isinstance(given, Tensor):
         return given
-    if torch.jit.is_tracing() and isinstance(given, (list, tuple)) and view.nbytes:
+    if torch.jit.is_tracing() and tree_any(torch.is_tensor, given):
         return _stacked(given)
     if view.device != HOST:
         return torch.from_dlpack(given) if hasattr(given, "__dlpack__") else torch.as_tensor(given)
