@@ -9,6 +9,7 @@ if _find_spec("pytopk._selection") is None:
     )
 
 from pytopk import compat, reference
+from pytopk._beyond.accumulator import Accumulator
 from pytopk._core.engine import VERSION as _VERSION
 from pytopk._core.results import Plan, TopK
 from pytopk._devices import devices
@@ -17,6 +18,7 @@ from pytopk._selection import explain, kthvalue, segmented_topk, topk, topk_grad
 from pytopk._threads import get_num_threads, set_num_threads
 
 __all__ = [
+    "Accumulator",
     "Plan",
     "TopK",
     "__version__",

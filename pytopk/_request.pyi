@@ -1,10 +1,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pytopk._core.call import Arrays
+from pytopk._adapters.base import Adapter
+from pytopk._core.call import Arrays, Call
 from pytopk._core.results import Plan, TopK
 
 def swap_overrides(overrides: tuple[Any, ...] | None) -> tuple[Any, ...] | None: ...
+def open_call(k: object, largest: object, nan: object, by: object) -> Call: ...
+def adapter_of(array: object) -> Adapter: ...
+def renamed(name: str, error: Exception) -> str: ...
 
 @dataclass(frozen=True)
 class Request:

@@ -6,7 +6,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK_GRAD, TOPK_MASK
 from pytopk._core.options cimport parse_axis, parse_flag, parse_index_dtype, parse_ordering
 from pytopk._core.out cimport check_out
-from pytopk._core.rules cimport check_integers, fit_call, item_for_ids
+from pytopk._core.rules cimport check_integers, fit_call, item_for_ids, parse_count
 from pytopk._core.view cimport HOST_DEVICE, NO_MEMORY_ADDRESS, Item
 
 import numpy as np
@@ -41,12 +41,20 @@ def swap_overrides(overrides):
     return previous
 
 
-cdef Adapter adapter_of(array):
+def open_call(k, largest, nan, by):
+    """A call that has only its k and its order, for `Call.merging`."""
+    cdef Call call = Call.__new__(Call)
+    call.k, call.ordering = parse_count("k", k), parse_ordering(largest, nan, by)
+    call.overrides = current_overrides
+    return call
+
+
+cpdef Adapter adapter_of(array):
     adapter = adapters_by_type.get(type(array))
     return <Adapter>(find_adapter(array) if adapter is None else adapter)
 
 
-cdef str renamed(str name, error):
+cpdef str renamed(str name, error):
     """Adapters call every array x."""
     return f"{name} {str(error).removeprefix('x ')}"
 

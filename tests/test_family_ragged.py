@@ -2,15 +2,13 @@
 
 import numpy as np
 import pytest
-from support.data import DTYPES, INTEGERS, KINDS, ONE_OF_EACH_SIZE, all_orderings, make
+from support.data import DTYPES, INTEGERS, KINDS, ONE_OF_EACH_SIZE, all_orderings, each_size, make
 from support.devices import CPU, GPU, RAGGED_ROUTES
 from support.family import Rows, check_segments, integers, offsets_of, spread
 from support.layouts import LAYOUTS, WRITABLE_LAYOUTS, poisoned
 from support.oracle import Ranking, assert_same
 
 import pytopk
-
-each_size = pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
 
 
 def check_both(device, lengths, ks, dtype="float32", kind="normal", **order):

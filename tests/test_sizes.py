@@ -1,9 +1,7 @@
 """n, k and row counts around vector widths, buffer sizes and the borders between strategies."""
 
 import pytest
-from support.data import ONE_OF_EACH_SIZE, make
-
-each_size = pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
+from support.data import each_size, make
 
 
 def around(size):

@@ -1,5 +1,6 @@
 """One adapter for each array library. Each is loaded when the first of its arrays is passed."""
 
+import functools
 import sys
 
 import numpy as np
@@ -15,25 +16,36 @@ def _is_instance(x: object, module: str, name: str) -> bool:
     return isinstance(x, getattr(sys.modules.get(module), name, ()))
 
 
+@functools.cache
+def adapter_of_library(name: str) -> Adapter:
+    """By `Adapter.library`. It imports that library."""
+    if name == "torch":
+        from pytopk._adapters.torch_tensors import TORCH
+
+        return TORCH
+    if name == "cupy":
+        from pytopk._adapters.cupy_arrays import CUPY
+
+        return CUPY
+    if name == "jax":
+        from pytopk._adapters.jax_arrays import JAX
+
+        return JAX
+    return {"numpy": NUMPY, "dlpack": FOREIGN}[name]
+
+
 def _library_adapter(x: object) -> Adapter | None:
     if _is_instance(x, "numpy.ma", "MaskedArray"):
         raise TypeError("x is a masked array, which is not supported; pass x.filled(value)")
     if hasattr(x, "todense"):
         raise TypeError(f"x is a sparse {type(x).__name__}, which is not supported; pass x.todense()")
-    if isinstance(x, np.ndarray):
-        return NUMPY
     if _is_instance(x, "torch", "Tensor"):
         from pytopk._adapters.torch_tensors import adapter_for_type
 
         return adapter_for_type(type(x))
-    if _is_instance(x, "cupy", "ndarray"):
-        from pytopk._adapters.cupy_arrays import CUPY
-
-        return CUPY
-    if _is_instance(x, "jax", "Array"):
-        from pytopk._adapters.jax_arrays import JAX
-
-        return JAX
+    for library, array_type in (("numpy", "ndarray"), ("cupy", "ndarray"), ("jax", "Array")):
+        if _is_instance(x, library, array_type):
+            return adapter_of_library(library)
     return None
 
 

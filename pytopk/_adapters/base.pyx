@@ -14,6 +14,7 @@ cdef Item DEFAULT_INDEX = INT64
 cdef class Adapter:
     """A `stream` is a handle, or None where the caller gave none."""
 
+    library = "numpy"  # the module of its results' type; "dlpack" for minimal arrays on a GPU
     # Whether the library reuses a dropped array's memory only for later work on the array's stream.
     frees_in_stream_order = True
 
@@ -43,6 +44,10 @@ cdef class Adapter:
         """Whether `empty` acts on this GPU and the library's current stream with no help."""
         return False
 
+    def current_stream(self, device):
+        """In any form of the `stream` argument. A reference to it keeps the stream alive."""
+        return streams.LEGACY
+
     def allocating_on(self, device, stream):
         """A context in which `empty` allocates for `stream`. The GPU is already current."""
         return nullcontext()
@@ -50,6 +55,14 @@ cdef class Adapter:
     cpdef object to_array(self, View result):
         """What the caller gets for a view from `empty`, once the work that fills it is enqueued."""
         return result.owner
+
+    def on_memory(self):
+        """The adapter that reads and allocates for this one outside `select`."""
+        return self
+
+    def adopt(self, result):
+        """Turns a result of that adapter into one of this."""
+        return result
 
     cpdef mark_written(self, tuple out):
         """Tells the library that these arrays have changed."""
@@ -79,7 +92,8 @@ cdef class Adapter:
     def working_on(self, stream, Arrays arrays):
         """A context for work on `stream`, after the producers of the arrays on x's GPU."""
         device = arrays.x.device
-        given = [view for view in (*arrays.inputs, *arrays.results) if view and view.device == device]
+        views = (*arrays.inputs, *arrays.results, *(arrays.best or ()))
+        given = [view for view in views if view and view.device == device]
         in_order = self.frees_in_stream_order and not arrays.mixes_libraries
         with (
             driver.context(device),

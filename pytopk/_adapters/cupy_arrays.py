@@ -15,6 +15,8 @@ def _view(array: Any, item: Item, stream: int) -> View:
 
 
 class CupyAdapter(Adapter):
+    library = "cupy"
+
     def view(self, array: Any, stream: int | None) -> View:
         if cupy.cuda.runtime.is_hip:
             raise TypeError("x is on a ROCm GPU; only the CPU and CUDA GPUs are supported")
@@ -37,6 +39,9 @@ class CupyAdapter(Adapter):
 
     def is_ready_for(self, device: int) -> bool:
         return bool(cupy.cuda.runtime.getDevice() == device)
+
+    def current_stream(self, device: int) -> Any:
+        return cupy.cuda.get_current_stream(device)
 
     def allocating_on(self, device: int, stream: int) -> AbstractContextManager[object]:
         handle = 0 if stream == streams.LEGACY else stream  # as CuPy's pool knows it

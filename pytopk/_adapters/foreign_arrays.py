@@ -70,6 +70,7 @@ def _view_cuda_interface(array: Any, stream: int) -> View:
 
 
 class ForeignAdapter(Adapter):
+    library = "dlpack"
     frees_in_stream_order = False
 
     def view(self, array: Any, stream: int | None) -> View:

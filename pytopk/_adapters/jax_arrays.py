@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from pytopk._adapters.base import Adapter
+from pytopk._adapters.foreign_arrays import FOREIGN
 from pytopk._adapters.numpy_arrays import NUMPY
 from pytopk._core.call import Arrays, Call
 from pytopk._core.view import HOST, INT32, INT64, Item, View
@@ -40,6 +41,8 @@ def _as_jax_holds(name: str, host: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]
 
 
 class JaxAdapter(Adapter):
+    library = "jax"
+
     def __init__(self) -> None:
         self.places_inputs = True
 
@@ -71,6 +74,14 @@ class JaxAdapter(Adapter):
         if requested is INT64:
             raise ValueError("index_dtype=int64 needs JAX's 64-bit mode: set jax_enable_x64")
         return INT32
+
+    def on_memory(self) -> Adapter:
+        return FOREIGN
+
+    def adopt(self, result: Any) -> Any:
+        if isinstance(result, np.ndarray):
+            return jax.device_put(result, jax.local_devices(backend="cpu")[0])
+        return jax.dlpack.from_dlpack(result)
 
     def select(self, call: Call, arrays: Arrays, device: int, stream: int | None) -> tuple[Any, ...]:
         return run(call, arrays, device)

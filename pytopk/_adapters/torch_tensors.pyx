@@ -150,6 +150,8 @@ cdef object allocator_on(int device):
 
 
 cdef class TorchAdapter(Adapter):
+    library = "torch"
+
     cpdef View view(self, array, stream):
         cdef View view = view_given(array.resolve_neg() if is_neg(array) else array)
         view.traced |= self.is_recording()
@@ -192,6 +194,9 @@ cdef class TorchAdapter(Adapter):
     cpdef bint is_ready_for(self, int device) except -1:
         return True
 
+    def current_stream(self, device):
+        return current_stream(device)
+
     def allocating_on(self, device, stream):
         if stream == streams.LEGACY:
             return torch.cuda.stream(torch.cuda.default_stream(device))
@@ -206,7 +211,7 @@ cdef class FakeTensorAdapter(TorchAdapter):
         return view_placeholder(array)
 
 
-cdef TorchAdapter TORCH = TorchAdapter()
+TORCH = TorchAdapter()
 cdef TorchAdapter FAKE = FakeTensorAdapter()
 
 

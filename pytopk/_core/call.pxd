@@ -11,12 +11,14 @@ cdef enum Function:
     TOPK_MASK
     SEGMENTED_TOPK
     TOPK_GRAD
+    MERGE
 
 
 cdef class Call:
     cdef Function function
     cdef readonly int axis  # from 0, or kFlatAxis
-    cdef int64_t k
+    cdef readonly int64_t k
+    cdef int64_t offset  # for a merge, of x's positions
     cdef Ordering ordering
     cdef bint sorted
     cdef readonly tuple shape  # of each result
@@ -33,7 +35,8 @@ cdef class Arrays:
     cdef readonly View x  # for topk_grad, its grad_values
     cdef readonly View lengths  # or offsets
     cdef readonly View ks
-    cdef readonly View ids  # for topk_grad, its indices
+    cdef readonly View ids  # for topk_grad, its indices; for a merge, those of an x that is sorted already
     cdef readonly View values  # or the only result
     cdef readonly View indices
+    cdef public tuple best  # for a merge, the values and indices that x joins; or None
     cdef bint mixes_libraries

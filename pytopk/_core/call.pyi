@@ -7,12 +7,14 @@ FUNCTIONS: tuple[str, ...]
 class Call:
     name: str
     axis: int
+    k: int
     shape: tuple[int, ...]
     value_item: Item
     index_item: Item | None
     items: tuple[Item, ...]
     is_empty: bool
     def adapted(self, axis: int, shape: tuple[int, ...], index_item: Item | None) -> Call: ...
+    def merging(self, arrays: Arrays, axis: int, offset: int, index_item: Item) -> Call: ...
 
 def top_one_call(x: View, index_item: Item) -> Call: ...
 
@@ -23,4 +25,5 @@ class Arrays:
     ids: View | None
     inputs: tuple[View, View | None, View | None, View | None]
     results: list[View]
-    def __init__(self, inputs: Sequence[View | None], results: Sequence[View] = ()) -> None: ...
+    best: tuple[View, View] | None
+    def __init__(self, inputs: Sequence[View | None], results: Sequence[View] = (), best: tuple[View, View] | None = None) -> None: ...

@@ -2,7 +2,9 @@
 
 cimport cython
 
-FUNCTIONS = ("topk", "kthvalue", "topk_mask", "segmented_topk", "topk_grad")
+from pytopk._core.view cimport native_item
+
+FUNCTIONS = ("topk", "kthvalue", "topk_mask", "segmented_topk", "topk_grad", "merge")
 
 
 @cython.final
@@ -13,7 +15,7 @@ cdef class Call:
 
     cdef tuple fields(self):
         return (
-            self.function, self.axis, self.k, self.shape, self.ordering.largest, self.ordering.nan_last,
+            self.function, self.axis, self.k, self.offset, self.shape, self.ordering.largest, self.ordering.nan_last,
             self.ordering.by_magnitude, self.sorted, self.value_item, self.index_item, self.method,
             self.overrides,
         )
@@ -45,6 +47,20 @@ cdef class Call:
         call.axis, call.shape, call.index_item, call.is_empty = axis, shape, index_item, 0 in shape
         return call
 
+    def merging(self, Arrays arrays, int axis, int64_t offset, Item index_item):
+        """The step that joins x, along `axis`, to the best so far, in this call's order and up to its k.
+
+        Either x is a chunk whose items are numbered from `offset`, or x and `ids` are an earlier result.
+        Results are sorted, packed in C order and in native byte order; only the last may have int32 indices.
+        """
+        cdef View x = arrays.x
+        cdef int64_t held = 0 if arrays.best is None else (<View>arrays.best[0]).extents[axis]
+        cdef int64_t k = min(self.k, held + x.extents[axis])
+        cdef Call call = self.adapted(axis, x.shape_with(axis, k), index_item)
+        call.function, call.k, call.offset = MERGE, k, offset
+        call.sorted, call.value_item = True, native_item(x.item)
+        return call
+
 
 def top_one_call(View x, Item index_item):
     """Takes the first of each row along the last axis, whose length is 1."""
@@ -59,7 +75,8 @@ def top_one_call(View x, Item index_item):
 cdef class Arrays:
     """The views that a call reads and writes. Any but x may be None."""
 
-    def __init__(self, inputs, results=()):
+    def __init__(self, inputs, results=(), best=None):
+        self.best = best
         self.x, self.lengths, self.ks, self.ids = inputs
         self.values = results[0] if len(results) > 0 else None
         self.indices = results[1] if len(results) > 1 else None

@@ -29,6 +29,7 @@ cdef extern from "common/problem.h" namespace "pytopk" nogil:
         Mark
         Gather
         Scatter
+        Merge
 
     cdef struct RowIntegers:
         const char* address
@@ -36,6 +37,17 @@ cdef extern from "common/problem.h" namespace "pytopk" nogil:
 
     cdef enum class Fault(uint8_t):
         pass
+
+    cdef struct SortedLists:
+        const char* values
+        const char* indices
+        int64_t width
+        int64_t offset
+        bint byte_swapped
+
+    cdef struct Merging:
+        SortedLists lists[2]
+        int64_t neighbours
 
     cdef struct Dim:
         int64_t extent
@@ -58,6 +70,8 @@ cdef extern from "common/problem.h" namespace "pytopk" nogil:
         RowIntegers lengths
         RowIntegers ks
         uint64_t padding
+        int64_t floor_distance
+        Merging merging
         Dim axis
 
 

@@ -7,7 +7,7 @@ from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_M
 from pytopk._core.native cimport Kind, kFlatAxis
 from pytopk._core.options cimport parse_integer
 from pytopk._core.strays cimport stray_value
-from pytopk._core.view cimport View, bool_item, find_item
+from pytopk._core.view cimport View, bool_item, native_item
 
 
 cpdef int check_integers(str name, Item item) except -1:
@@ -18,7 +18,7 @@ cpdef int check_integers(str name, Item item) except -1:
 
 cpdef Item item_for_ids(Item ids, Item requested):
     if requested is None:
-        return find_item(ids.type.kind, ids.type.size, False)
+        return native_item(ids)
     if requested.type.size < ids.type.size + (ids.type.kind == Kind.Unsigned):
         raise ValueError(f"index_dtype={requested} is too narrow for ids of dtype {ids}")
     return requested
@@ -44,7 +44,7 @@ cdef object refuse_count(str name, value, int64_t least, int64_t most):
     raise ValueError(f"{name}={value} is out of range: it must lie between {least} and {bound}")
 
 
-cdef int64_t parse_count(str name, value, int64_t least, int64_t most) except -1:
+cpdef int64_t parse_count(str name, value, int64_t least=0, int64_t most=INT64_MAX) except -1:
     value = parse_integer(name, value)
     cdef int overflow
     cdef int64_t count = PyLong_AsLongLongAndOverflow(value, &overflow)

@@ -3,8 +3,8 @@
 from libc.stdint cimport INT32_MAX, uint64_t
 from libc.string cimport memset
 
-from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK_GRAD, TOPK_MASK
-from pytopk._core.native cimport KeyRule, Kind, Operation, RowIntegers, kFlatAxis
+from pytopk._core.call cimport KTHVALUE, MERGE, SEGMENTED_TOPK, TOPK_GRAD, TOPK_MASK
+from pytopk._core.native cimport KeyRule, Kind, Operation, RowIntegers, SortedLists, kFlatAxis
 from pytopk._core.view cimport Item, View, bool_item, find_item, packed_view
 
 cdef enum:
@@ -147,12 +147,50 @@ cdef View add_positions(Course* course, uintptr_t start, tuple shape, Call call,
     return add_temporary(course, start, shape, item, x.device)
 
 
+cdef SortedLists lists_of(View values, View indices, int axis, int64_t offset) noexcept:
+    cdef bint swapped = values.item.type.byte_swapped
+    return SortedLists(<char*>values.address, <char*>indices.address, values.extents[axis], offset, swapped)
+
+
+cdef void set_floors(Step* step, View values, View best, int64_t k) noexcept:
+    """The last of a row's best k so far is its floor. It must be laid out as the step's own values are."""
+    if best.extents[step.axis] == values.extents[step.axis] == k and best.item is values.item:
+        step.problem.floor_distance = best.address + (k - 1) * values.byte_strides[step.axis] - values.address
+
+
+cdef int add_merge(Course* course, Call call, Arrays arrays, uintptr_t temporaries) except -1:
+    cdef View x = arrays.x, values = x, indices = arrays.ids
+    cdef int axis = call.axis
+    cdef Step* step
+    if indices is None:
+        shape = x.shape_with(axis, min(call.k, x.extents[axis]))
+        values = add_temporary(course, temporaries, shape, x.item, x.device)
+        indices = add_temporary(course, temporaries, shape, find_item(Kind.Signed, 8, False), x.device)
+        if values.extents[axis] > 0:
+            step = add_step(course, Operation.TopK, call, x)
+            step.problem.k = values.extents[axis]
+            set_results(step, values, indices)
+            if arrays.best is not None:
+                set_floors(step, values, arrays.best[0], call.k)
+    step = add_step(course, Operation.Merge, call, arrays.values)
+    set_results(step, arrays.values, arrays.indices)
+    if arrays.best is not None:
+        step.problem.merging.lists[0] = lists_of(arrays.best[0], arrays.best[1], axis, 0)
+    step.problem.merging.lists[1] = lists_of(values, indices, axis, call.offset)
+    step.problem.merging.neighbours = 1
+    for d in range(axis + 1, x.rank):
+        step.problem.merging.neighbours *= x.extents[d]
+    return 0
+
+
 cdef int compose(Course* course, Call call, Arrays arrays, uintptr_t temporaries) except -1:
     """Describes a call that is not empty, with its temporaries from the given address on."""
     cdef View x = arrays.x, positions
     course.count = course.temporary_bytes = 0
     if call.function == TOPK_GRAD:
         add_scatter(course, call, arrays.values, x, arrays.ids)
+    elif call.function == MERGE:
+        add_merge(course, call, arrays, temporaries)
     elif call.function == KTHVALUE:
         add_kth(course, call, arrays, arrays.values, arrays.indices)
     elif call.function == TOPK_MASK:

@@ -47,5 +47,6 @@ cdef class View:
 cdef View packed_view(owner, uintptr_t address, tuple shape, Item item, int device)
 cdef Item find_item(Kind kind, int size, bint byte_swapped)
 cdef Item bool_item()
+cpdef Item native_item(Item item)
 cpdef Item item_of(dtype)
 cdef object refuse_item(name)

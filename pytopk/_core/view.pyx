@@ -88,6 +88,10 @@ cdef Item bool_item():
     return BOOL
 
 
+cpdef Item native_item(Item item):
+    return find_item(item.type.kind, item.type.size, False) if item.type.byte_swapped else item
+
+
 cpdef Item item_of(dtype):
     """The Item of a NumPy dtype."""
     if not isinstance(dtype, cnp.dtype):

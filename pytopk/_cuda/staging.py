@@ -59,7 +59,7 @@ def _has_gaps(view: View) -> bool:
     return high - low > view.nbytes
 
 
-def _send(x: View, device: int, stream: int) -> View:
+def send(x: View, device: int, stream: int) -> View:
     """A copy of x on `device`. It keeps its strides, unless that would move more bytes than packing it."""
     if x.device == device:
         return x
@@ -79,7 +79,7 @@ def _fetch(result: View, target: View) -> None:
     if target.strides == result.strides:
         _copy_bytes(result, result.address, target, result.nbytes)
     else:
-        _copy_items(_send(result, target.device, target.stream), target)
+        _copy_items(send(result, target.device, target.stream), target)
 
 
 def layouts_when_sent(arrays: Arrays) -> Arrays:
@@ -114,7 +114,7 @@ def run_on(device: int, call: Call, arrays: Arrays, stream: int) -> None:
     if arrays.x.device != HOST:
         stream = streams.PER_THREAD
     results = [_empty(device, call.shape, target.item, stream) for target in arrays.results]
-    inputs = [view and _send(view, device, stream) for view in arrays.inputs]
+    inputs = [view and send(view, device, stream) for view in arrays.inputs]
     engine.run(call, Arrays(inputs, results), stream, memory)
     for result, target in zip(results, arrays.results, strict=True):
         _fetch(result, target)

@@ -7,6 +7,15 @@
 
 namespace pytopk {
 
+// Calls `work` with an unsigned integer of this size.
+template <class Work>
+void with_word(int size, Work work) {
+  size == 1   ? work(std::uint8_t{})
+  : size == 2 ? work(std::uint16_t{})
+  : size == 4 ? work(std::uint32_t{})
+              : work(std::uint64_t{});
+}
+
 // The item's bits, in native order, with zeros above.
 PYTOPK_HOST_DEVICE std::uint64_t load_bits(const char* address, int size, bool byte_swapped) {
 #ifdef __CUDA_ARCH__

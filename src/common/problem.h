@@ -41,12 +41,29 @@ enum class Operation : std::uint8_t {
   Mark,     // reads the k-th's position, or -1, from `indices`, and writes n bools to `values`
   Gather,   // reads k positions from `indices`, and writes the integers there, or -1 for -1, to `values`
   Scatter,  // writes `input`, which is packed: zeros, and the k `values` at those `indices` that are in range
+  Merge,  // writes the best k of the lists in `merging` to `values` and `indices`, packed and in native order
 };
 
 // An integer for each row, of any type and alignment. The address is null if there are none.
 struct RowIntegers {
   const char* address;
   ItemType type;
+};
+
+// Each row's best items in order, as values and int64 indices. Both are packed in C order, with `width` slots
+// along the axis. Slots with the index -1 may follow the items.
+struct SortedLists {
+  const char* values;
+  const char* indices;
+  std::int64_t width;
+  std::int64_t offset;  // is added to the indices
+  bool byte_swapped;    // of the values
+};
+
+// No index may be in both lists of a row, and they must hold k items together.
+struct Merging {
+  SortedLists lists[2];
+  std::int64_t neighbours;  // rows that lie side by side: the product of the extents after the axis
 };
 
 // One dimension. All strides are in bytes and may be negative, zero or unaligned.
@@ -83,7 +100,11 @@ struct Problem {
   RowIntegers lengths;    // TopK, Kth, Mark
   RowIntegers ks;         // Kth
   std::uint64_t padding;  // the value of a slot that a short row leaves over, in native byte order
-  Dim axis;               // the extent is n, the items in a row
+  // TopK: unless it is 0, the distance from a row's `values` to its floor, an item that k others elsewhere
+  // reach. A strategy may then leave out the items below that, and give the last slots the index -1.
+  std::int64_t floor_distance;
+  Merging merging;
+  Dim axis;  // the extent is n, the items in a row
   // Normally `dims` numbers the rows. With axis=None on an array that no single stride walks, there is one
   // row, `dims` numbers its items, and axis.input_stride is unused.
   bool dims_number_items;

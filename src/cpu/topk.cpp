@@ -1,5 +1,6 @@
 #include "cpu/topk.h"
 
+#include "cpu/merge.h"
 #include "cpu/simd/entries.h"
 #include "cpu/transfer.h"
 
@@ -41,6 +42,8 @@ bool topk(const Problem& problem, const Plan& plan, int instruction_set, Interru
     gather(problem, plan, caller);
   } else if (problem.operation == Operation::Scatter) {
     scatter(problem, plan, caller);
+  } else if (problem.operation == Operation::Merge) {
+    merge(problem, plan, caller);
   } else {
     kEntries[instruction_set](problem, plan, caller);
   }

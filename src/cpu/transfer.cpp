@@ -11,15 +11,6 @@ using std::int64_t;
 
 constexpr int64_t kPieceSlots = 1 << 14;
 
-// Calls `work` with an unsigned integer of this size.
-template <class Work>
-void with_word(int size, Work work) {
-  size == 1   ? work(std::uint8_t{})
-  : size == 2 ? work(std::uint16_t{})
-  : size == 4 ? work(std::uint32_t{})
-              : work(std::uint64_t{});
-}
-
 // Calls `work` with the function that loads an integer of this type, which is a constant for the usual one.
 template <class Work>
 void with_loader(ItemType type, Work work) {

@@ -89,7 +89,8 @@ struct RadixProgress {
 
 // What the blocks of a row share in Grid and Radix. It starts as zeros.
 struct alignas(16) RowState {
-  u64 found;  // candidates that passed the sampled threshold, also those that the list had no room for
+  u64 found;    // candidates that passed the sampled threshold, also those that the list had no room for
+  u64 has_all;  // the threshold was the row's floor, so fewer than k candidates will do
   RadixProgress refill, trim;
   u64 histogram[kRadixBins];  // the two take turns in it
 };

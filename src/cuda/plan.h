@@ -33,7 +33,7 @@ enum class Strategy : std::uint8_t {
   Sort,      // sorts whole rows
   Bracket,   // the k-th alone, for any k: counts the items above one sampled pivot, and keeps those down to
              // another
-  Transfer,  // the operations that select nothing: Mark, Gather and Scatter
+  Transfer,  // the operations that select nothing: Mark, Gather, Scatter and Merge
   Ragged,    // rows of very unequal lengths: sorts them by length, for Lanes or Warp and for Block
 };
 

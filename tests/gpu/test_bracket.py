@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-from support.data import KINDS, ONE_OF_EACH_SIZE, make
+from support.data import KINDS, each_size, make
 from support.devices import GPU, FallbackCounts
 from support.family import Rows, distinct_positions, integers, spread
 from support.oracle import scattered
 
 import pytopk
-
-each_size = pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
 
 
 def brackets(*shapes):

@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-from support.data import ONE_OF_EACH_SIZE, make
+from support.data import each_size, make
 from support.devices import applicable, checked_counts, each_fallback
 
 from pytopk import _testing
-
-each_size = pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
 
 
 @each_size

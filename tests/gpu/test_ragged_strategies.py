@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import cuda
-from support.data import ONE_OF_EACH_SIZE, make
+from support.data import each_size, make
 from support.devices import FAULTS, GPU, ROUTES
 from support.family import Rows, offsets_of, spread
 from support.oracle import stable_segmented_topk
@@ -12,7 +12,6 @@ import pytopk
 from pytopk import _testing
 
 TIERS = [{"strategy": "ragged", **fault} for fault in ({}, *FAULTS)]
-each_size = pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
 
 
 def check_tiers(lengths, k, dtype, kind="normal", routes=TIERS, **options):

@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 FLOATS = [np.dtype("float16"), BFLOAT16, np.dtype("float32"), np.dtype("float64")]
@@ -9,6 +10,7 @@ INTEGERS = [np.dtype(f"{sign}int{width}") for sign in ("", "u") for width in (8,
 DTYPES = [*FLOATS, *INTEGERS, np.dtype(bool)]
 # The kernels are instantiated by item size.
 ONE_OF_EACH_SIZE = [np.dtype(name) for name in ("int8", "float16", "float32", "int64")]
+each_size = pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
 
 
 def orderings(dtype):

@@ -10,11 +10,11 @@
 
 namespace pytopk::cuda {
 
-// For `count` candidates, at least k or all of the row, in the first block's buffer.
+// For `count` candidates, among them all the winners, in the first block's buffer.
 template <class F, bool kSnug>
 PYTOPK_DEVICE void finish(const Call& call, const Cluster<typename F::Candidate>& cluster, int count) {
   cluster.release();
-  if (part_index(call) == 0) {
+  if (part_index(call) == 0 && count > 0) {
     const Ranks ranks = Ranks::of_results(call.plan, lesser_of<i64>(count, call.problem.k));
     with_writer<F>(call, arrange_for<typename F::Candidate, kSnug>(ranks, count), row_index(call));
   }

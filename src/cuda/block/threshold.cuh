@@ -126,10 +126,23 @@ PYTOPK_DEVICE Candidate find_cut(Candidate own, int groups, int rank) {
   return bisect(own, rank, range, [](bool flag) { return __syncthreads_count(flag); });
 }
 
-// Also empties the buffer, and ends with a barrier.
+// The least candidate that reaches the row's floor, or 0 if the problem gives none.
+template <class F>
+PYTOPK_DEVICE typename F::Candidate load_floor(const RowReader<F>& reader, u32 row) {
+  const Call& call = reader.call;
+  if (call.problem.floor_distance == 0) return 0;
+  const char* item = locate_by_strides(call, row).values + call.problem.floor_distance;
+  return F::pack(call, call.keys.encode(F::to_word(load_global<typename F::Bits>(item))),
+                 reader.length() - 1);
+}
+
+// The floor, if the sample promises nothing higher. Also empties the buffer, and ends with a barrier.
 template <class Candidate>
-PYTOPK_DEVICE Candidate threshold_from(const Plan& plan, const Sampling& sampling, Sample<Candidate> sample) {
+PYTOPK_DEVICE Candidate threshold_from(const Plan& plan, const Sampling& sampling, Sample<Candidate> sample,
+                                       Candidate floor) {
   if (threadIdx.x == 0) shared_header().claimed = 0;
+  if (floor != 0 && __syncthreads_count(sample.best >= floor) <= sampling.rank)
+    return with_fault(plan, floor);
   Candidate threshold = sampling.groups == 0 ? 0 : find_cut(sample.best, sampling.groups, sampling.rank);
   const int firsts = __syncthreads_count(sample.best_first > threshold);
   if (firsts > sampling.rank_of_firsts + Sampling::slack(sampling.rank_of_firsts)) {

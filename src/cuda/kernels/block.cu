@@ -11,12 +11,11 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_block(const __grid_c
   if (is_ragged(call)) {
     if (!row.values) return;
     if (row.length < call.problem.k)
-      pad_with_blocks<F>(call, row_index(call), part_index(call), call.plan.split);
+      pad_with_blocks<F>(call, row_index(call), row.length, part_index(call), call.plan.split);
     if (row.length == 0) return;
   }
   const RowReader<F> reader(call, row);
   const Sampling sampling = sampling_of(reader);
-  const int winners = reader.winners();
   Scanner<F> scanner(reader, part_index(call));
   await_earlier_kernels();
 
@@ -25,15 +24,19 @@ __global__ void __launch_bounds__(kMaxThreads, 1) select_in_block(const __grid_c
   if (int(threadIdx.x) < sampling.groups)
     sample = sample_run(reader, sampling, group_of_thread(sampling, threadIdx.x));
   scanner.load();
-  const auto threshold = threshold_from(call.plan, sampling, sample);
+  const auto floor = load_floor(reader, row_index(call));
+  const auto threshold = threshold_from(call.plan, sampling, sample, floor);
+  const int needed = threshold <= floor ? 0 : reader.winners();
   scanner.add_edges(threshold);
   const bool full = scanner.run(threshold);
   admit_later_kernels();
   Cluster<typename F::Candidate> cluster(call);
   const int count = full ? 0 : cluster.share();
-  if (count < winners || count > Buffer<typename F::Candidate>::capacity()) {
+  if (full || count < needed || count > Buffer<typename F::Candidate>::capacity()) {
     return recover<F>(call, cluster, scanner.cursor, full, count);
   }
+  if (count < reader.winners())
+    pad_with_blocks<F>(call, row_index(call), count, part_index(call), call.plan.split);
   if (part_index(call) == 0) cluster.pull_all();
   finish<F, F::kCommon>(call, cluster, count);
 }

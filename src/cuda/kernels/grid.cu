@@ -49,14 +49,16 @@ __global__ void __launch_bounds__(kMaxThreads, 1) filter_rows(const __grid_const
   if (has_group && teams == 0) sample = sample_run(reader, sampling, group_of_thread(sampling, threadIdx.x));
   Scanner<F> scanner(reader, task.part);
   scanner.load();
+  const Candidate floor = load_floor(reader, task.row);
   admit_later_kernels();
   if (teams > 0) await_earlier_kernels();
 #pragma unroll 4
   for (int team = threadIdx.x; has_group && team < teams; team += groups) {
     sample.add(reinterpret_cast<const Sample<Candidate>*>(scratch.samples())[team]);
   }
-  const Candidate threshold = threshold_from(call.plan, sampling, sample);
+  const Candidate threshold = threshold_from(call.plan, sampling, sample, floor);
   await_earlier_kernels();
+  if (floor != 0 && threshold <= floor && task.part == 0 && threadIdx.x == 0) scratch.state().has_all = true;
   collect(call, scanner, threshold, scratch.list(), &scratch.state().found);
 }
 

@@ -104,7 +104,8 @@ __global__ void __launch_bounds__(kMaxThreads, 1) sort_runs(const __grid_constan
   await_earlier_kernels();
   admit_later_kernels();
   if (call.pass == 0 && is_ragged(call)) {
-    if (reader.length() < call.problem.k) pad_with_blocks<F>(call, task.row, task.part, call.blocks_per_row);
+    if (reader.length() < call.problem.k)
+      pad_with_blocks<F>(call, task.row, reader.length(), task.part, call.blocks_per_row);
     const bool may_sort = task.part * call.plan.run_span < call.plan.list_capacity ||
                           int(task.part) < call.plan.emitting_blocks;
     if (!may_sort && task.part >= reader.parts()) return;
@@ -113,6 +114,8 @@ __global__ void __launch_bounds__(kMaxThreads, 1) sort_runs(const __grid_constan
     const i64 longest_run = lesser_of<i64>(scratch.state().found, call.plan.run_span);
     const bool overflows = longest_run > Buffer<Candidate>::capacity();
     if (scratch.sample_failed() || call.plan.trims || overflows) return finish_by_selecting<F>(call);
+    if (scratch.state().found < u64(call.problem.k))
+      pad_with_blocks<F>(call, task.row, scratch.state().found, task.part, call.blocks_per_row);
   }
   const int emitters = call.plan.emitting_blocks;
   const Load load =

@@ -1,4 +1,5 @@
-// The Transfer strategy: the operations that only move data, by positions that are already known.
+// The Transfer strategy: the operations that only move data, by positions or an order that are already known.
+#include "common/merge.h"
 #include "cuda/block/tile.cuh"
 #include "cuda/row/mark.cuh"
 
@@ -102,6 +103,38 @@ __global__ void __launch_bounds__(kMaxThreads) scatter_by_tile(const __grid_cons
   tile.write();
 }
 
+// An entry's rank is its slot, plus the number of the other list's entries that beat it.
+template <class Bits>
+__global__ void __launch_bounds__(kTransferThreads) merge_lists(const __grid_constant__ Call call) {
+  const Walker walker(call);
+  const MergedRow<Bits> row(call.problem, call.keys, call.first_row + walker.row);
+  const i64 k = call.problem.k;
+  await_earlier_kernels();
+  admit_later_kernels();
+  if (walker.row >= call.batch_rows) return;
+#pragma unroll 1
+  for (i64 slot = walker.first(1); slot < k; slot += walker.stride(1)) {
+    // Both lists' entries go together, so that their loads overlap.
+    const typename MergedRow<Bits>::Entry own[] = {row.entry(0, slot), row.entry(1, slot)};
+    i64 ahead[] = {0, 0};
+#pragma unroll 1
+    for (i64 step = i64{1} << (63 - __clzll(k)); step > 0; step /= 2) {
+#pragma unroll
+      for (int side = 0; side < 2; ++side)
+        ahead[side] += row.entry(1 - side, ahead[side] + step - 1).beats(own[side]) ? step : 0;
+    }
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+      if (own[side].exists() && slot + ahead[side] < k) row.store(slot + ahead[side], own[side]);
+    }
+  }
+}
+
+Kernel merge_kernel(FormatId format) {
+  return for_format(format,
+                    [](auto chosen) -> Kernel { return merge_lists<typename decltype(chosen)::Bits>; });
+}
+
 enum class ScatterStep { Buckets, Tiles, Values };
 
 Kernel scatter_kernel(FormatId format, ScatterStep step) {
@@ -143,12 +176,17 @@ void enqueue(Launcher& launcher) {
   const Operation operation = launcher.call.problem.operation;
   if (operation == Operation::Mark) return enqueue_walk(launcher, mark_kernel(launcher.format()));
   if (operation == Operation::Gather) return enqueue_walk(launcher, gather_labels);
+  if (operation == Operation::Merge) return enqueue_walk(launcher, merge_kernel(launcher.format()));
   if (launcher.plan.transfer.result_bytes > 0) enqueue_scatter(launcher);
 }
 
 std::vector<Kernel> list(FormatId format) {
-  return {mark_kernel(format), gather_labels, scatter_kernel(format, ScatterStep::Buckets),
-          scatter_kernel(format, ScatterStep::Tiles), scatter_kernel(format, ScatterStep::Values)};
+  return {mark_kernel(format),
+          gather_labels,
+          merge_kernel(format),
+          scatter_kernel(format, ScatterStep::Buckets),
+          scatter_kernel(format, ScatterStep::Tiles),
+          scatter_kernel(format, ScatterStep::Values)};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Launch shapes of Mark, Gather and Scatter. The override `split` asks Scatter for that many launches.
+// Launch shapes of Mark, Gather, Scatter and Merge. The override `split` asks Scatter for that many launches.
 #include "cuda/planner/task.h"
 
 namespace pytopk::cuda {
@@ -162,6 +162,7 @@ Plan plan_transfer(const Task& task) {
       plan_mark(task, plan);
       break;
     case Operation::Gather:
+    case Operation::Merge:
       plan_slots(task, plan);
       break;
     default:

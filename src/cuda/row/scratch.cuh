@@ -49,7 +49,8 @@ struct RowScratch {
   }
 
   PYTOPK_DEVICE bool sample_failed() const {
-    return state().found < u64(call.problem.k) || state().found > u64(call.plan.list_capacity);
+    const u64 least = state().has_all ? 0 : call.problem.k;
+    return state().found < least || state().found > u64(call.plan.list_capacity);
   }
 
   // Where the sample failed, only once the list is refilled.

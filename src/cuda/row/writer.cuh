@@ -57,11 +57,10 @@ class RowWriter {
     }
   }
 
-  // Fills every `step`-th of the slots that the row is too short for, from the `first` on.
+  // Fills every `step`-th slot from the `first` on.
   PYTOPK_DEVICE void pad(i64 first, i64 step) const {
 #pragma unroll 1
-    for (i64 rank = row_.length + first; rank < call_.problem.k; rank += step)
-      store(rank, call_.problem.padding, -1);
+    for (i64 rank = first; rank < call_.problem.k; rank += step) store(rank, call_.problem.padding, -1);
   }
 
  private:
@@ -102,10 +101,11 @@ PYTOPK_DEVICE void with_writer(const Call& call, Use use, const Place&... place)
   use(RowWriter<F>(call, place...));
 }
 
-// Out of line, like all that only ragged rows need. The row's `blocks` share the work.
+// For a row with fewer than k `winners`. Out of line, as few calls need it. The row's `blocks` share the
+// work.
 template <class F>
-__device__ __noinline__ void pad_with_blocks(const Call& call, u32 row, i64 block, i64 blocks) {
-  RowWriter<F>(call, row).pad(block * blockDim.x + threadIdx.x, blocks * blockDim.x);
+__device__ __noinline__ void pad_with_blocks(const Call& call, u32 row, i64 winners, i64 block, i64 blocks) {
+  RowWriter<F>(call, row).pad(winners + block * blockDim.x + threadIdx.x, blocks * blockDim.x);
 }
 
 }  // namespace pytopk::cuda

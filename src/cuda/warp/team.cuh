@@ -90,7 +90,7 @@ PYTOPK_DEVICE void write_for_team(const Call& call, u32 row, Extent extent, int 
   with_writer<F>(
       call,
       [&](const auto& writer) {
-        if (teams_are_ragged<F>(call)) writer.pad(lane, lanes);
+        if (teams_are_ragged<F>(call)) writer.pad(placed.length + lane, lanes);
         writer.write_each(lane, lanes, winners, position_of);
       },
       placed);
