@@ -1,11 +1,13 @@
 """The CPU's strategies, at the sizes where each changes its ways."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
-from support.data import DTYPES, KINDS, ONE_OF_EACH_SIZE, make, orderings
+from support.data import DTYPES, KINDS, ONE_OF_EACH_SIZE, all_orderings, make, orderings
 from support.devices import CPU, using_threads
 from support.family import Rows, integers
-from support.layouts import unbacked
+from support.layouts import LAYOUTS, unbacked
 
 import pytopk
 
@@ -45,11 +47,43 @@ def test_tiny_rows_in_lanes(dtype):
                 CPU.check(view, k, index_dtype="int32" if n == 5 else "int64", **order)
 
 
+@pytest.mark.parametrize("dtype", [*ONE_OF_EACH_SIZE, np.dtype("float64")], ids=str)
+def test_the_kth_in_planes_of_every_length(dtype):
+    lengths = [*range(1, 70), 127, 128, 129, 254, 255, 256, 257]
+    for n, order in zip(lengths, cycle(all_orderings(dtype))):
+        x = make((131, n), dtype, KINDS[n % len(KINDS)])
+        rows = Rows(CPU, x, **order)
+        rows.check_kthvalue(n - n // 3 if n % 2 else integers(131, 1, n))
+
+
 @each_size
-def test_the_kth_by_a_network_of_every_size(dtype):
-    for n in range(1, 129):
-        rows = Rows(CPU, make((67, n), dtype, ("normal", "specials", "equal")[n % 3]))
-        rows.check_kthvalue(n - n // 3 if n % 2 else integers(67, 1, n))
+@pytest.mark.parametrize("kind", ["normal", "equal", "two_values", "specials"])
+def test_counts_in_planes_do_not_wrap(dtype, kind):
+    """A byte cannot count all of 256 items."""
+    x = make((64, 256), dtype, kind)
+    x[::2, -1] = make(32, dtype, "specials")
+    for largest in (True, False):
+        Rows(CPU, x, largest=largest).check_kthvalue(np.tile([1, 1, 2, 2, 255, 255, 256, 256], 8))
+
+
+@each_size
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_short_rows_in_any_layout(dtype, layout):
+    x = LAYOUTS[layout](make((3, 75, 41), dtype, "random_bits"))
+    for axis in (1, 2):
+        Rows(CPU, x, axis).check_kth_and_mask(20)
+
+
+@each_size
+@pytest.mark.parametrize("n", [3, 31, 32, 33, 63, 64, 65, 100, 256, 300])
+def test_masks_of_short_rows_that_tie(dtype, n):
+    for kind, order in zip(
+        ("two_values", "specials", "mostly_nan"), orderings(dtype)[::-1] * 2, strict=False
+    ):
+        x = make((150, n), dtype, kind)
+        for view in (x, np.ascontiguousarray(x.T).T):
+            Rows(CPU, view, **order).check_mask(integers(150, 0, n))
+            Rows(CPU, view, lengths=integers(150, 0, n), **order).check_mask(n // 2)
 
 
 @each_size
@@ -60,16 +94,31 @@ def test_argmax_and_surveys_by_blocks(dtype, kind):
             CPU.check(make((3, n), dtype, kind, seed=n), k, **order)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "uint32", "float64", "int64"])
+@pytest.mark.parametrize("n", [33, 1023, 1024, 1039, 1499, 1500, 2**18, 2**18 + 1])
+def test_the_kth_by_digits(dtype, n):
+    kinds = KINDS if n < 2000 else ["normal", "narrow"]
+    for number, (kind, order) in enumerate(zip(kinds, cycle(all_orderings(np.dtype(dtype))))):
+        rows = Rows(CPU, make((2, n), dtype, kind, seed=n), **order)
+        rows.check_kthvalue(np.array([n // 2, n - number]))
+
+
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
-def test_the_kth_of_keys_that_spoil_every_pivot(dtype):
-    """The least keys lie where quickselect looks for its pivots, round after round."""
-    x, places = np.full(3000, 10**6, dtype), np.arange(3000)
-    for round in range(8):
-        sampled = (2 * np.arange(16) + 1) * len(places) // 32
-        x[places[sampled]] = round
-        places = np.delete(places, sampled)
-    x[places] += make(len(places), "int16")
-    Rows(CPU, x).check_kth_and_mask(1000)
+def test_the_kth_of_keys_that_mislead_their_digits(dtype):
+    """Outliers that a sample misses, around clusters within clusters."""
+    rng = np.random.default_rng(0)
+    info = np.iinfo(dtype)
+    for n in (700, 5000):
+        x = rng.integers(-500, 500, (6, n), dtype)
+        x[1:] = np.sign(x[1:]) << 20
+        x[2:] += rng.random((4, n)) < 0.002
+        x[3:, 7:27] = rng.integers(info.min, info.max, 20, dtype) >> np.arange(
+            0, info.bits, info.bits / 20
+        ).astype(dtype)
+        x[4:, 100:102] = info.min, info.max
+        x[5] += rng.integers(0, 2**16, n, dtype)
+        for k in (n // 4, n // 2, n - 3, n):
+            Rows(CPU, x).check_kthvalue(k)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])

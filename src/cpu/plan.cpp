@@ -16,11 +16,6 @@ constexpr int kSampledLengths = 128;
 
 int position_bytes(const Problem& problem) { return needs_long_positions(problem) ? 8 : 4; }
 
-bool rows_interleave(const Problem& problem) {
-  if (problem.rank == 0 || problem.dims_number_items || problem.segmented) return false;
-  return std::abs(problem.dims[0].input_stride) < std::abs(problem.axis.input_stride);
-}
-
 // Neighbours in memory belong to different rows, and enough of them to fill a vector or two.
 bool suits_columns(const Problem& problem) {
   if (problem.rank == 0 || problem.dims_number_items) return false;
@@ -33,15 +28,35 @@ bool suits_columns(const Problem& problem) {
 // Loading and storing each item, and steps in vectors of about 32 bytes.
 double nanoseconds_per_lane_row(const Problem& problem, int n, int k) {
   const bool loads_lines = problem.dims[0].input_stride == problem.type.size;
-  const bool is_kth = problem.operation == Operation::Kth;
-  const int steps = is_kth ? std::min(insertion_steps(n, k), network_steps(n)) : insertion_steps(n, k);
-  return 2 + (loads_lines ? 0.1 : 0.35) * n + (is_kth ? 1 : k) + steps * problem.type.size / 32.0;
+  const double time = 2 + (loads_lines ? 0.1 : 0.35) * n + k * (2 * n - k) / 2 * problem.type.size / 32.0;
+  return problem.operation == Operation::Kth ? 1.4 * time : time + k;
+}
+
+// A vector of 32 rows costs the same if some are missing, and the first pays for the buffers.
+double nanoseconds_per_plane_row(const Problem& problem, int n) {
+  const double row_time = 10 + n * (0.04 + 0.125 * problem.type.size + (rows_interleave(problem) ? 0.1 : 0));
+  return (400 + row_time * std::max<int64_t>(problem.rows, 32)) / problem.rows;
+}
+
+bool suits_planes(const Problem& problem, int64_t n, int64_t k) {
+  if (problem.operation != Operation::Kth || problem.rows < 8 || n > kMaxPlaneRowItems) return false;
+  return nanoseconds_per_plane_row(problem, n) <= nanoseconds_per_row(problem, n, k);
 }
 
 bool suits_lanes(const Problem& problem, int64_t n, int64_t k) {
   if (problem.rows < 8 || n > kMaxLaneRowItems) return false;
   const double filled_share = std::min(1.0, problem.rows * problem.type.size / 32.0);
-  return nanoseconds_per_lane_row(problem, n, k) <= filled_share * nanoseconds_per_row(problem, n, k);
+  const double rival = suits_planes(problem, n, k) ? nanoseconds_per_plane_row(problem, n)
+                                                   : nanoseconds_per_row(problem, n, k);
+  return nanoseconds_per_lane_row(problem, n, k) <= filled_share * rival;
+}
+
+// The greatest length up to `most`, in steps of 8, at which rows suit a way; or less than 0.
+int longest_that(bool (*suits)(const Problem&, int64_t, int64_t), const Problem& problem, int64_t most) {
+  int64_t length = std::min(most, divide_up(problem.axis.extent, 8) * 8);
+  while (length >= 0 && !suits(problem, length, std::min({problem.k, problem.axis.extent, length})))
+    length -= 8;
+  return length;
 }
 
 void plan_lanes(const Problem& problem, Plan& plan) {
@@ -63,9 +78,13 @@ void share_rows(const Problem& problem, double row_time, Plan& plan) {
 // What each thread needs for rows of this plan.
 int64_t scratch_bytes(const Problem& problem, const RowPlan& row) {
   const int size = problem.type.size, positions = position_bytes(problem);
-  // Beside the list: a copy of its keys, or two arrays of padded pairs to sort it in.
-  const int spare = problem.operation == Operation::Kth ? size : 4 * std::max(size, positions);
-  return row.list_capacity * (size + positions + spare) + row.survey_keys * size;
+  // Beside the list: a copy of its keys and their digits, or two arrays of padded pairs to sort it in.
+  const int spare = problem.operation == Operation::Kth ? size + 2 : 4 * std::max(size, positions);
+  const int64_t digit_bytes =
+      row.strategy == Strategy::Bracket && (row.tries_digits || row.survey == Survey::Keys) ? 2 * row.n : 0;
+  const int64_t listed =
+      std::max(row.list_capacity, row.tries_digits ? most_digit_hits(row.n) + kPaddingItems : 0);
+  return listed * (size + positions + spare) + row.survey_keys * size + digit_bytes;
 }
 
 void plan_columns(const Problem& problem, Plan& plan) {
@@ -106,13 +125,17 @@ void plan_rows(const Problem& problem, Plan& plan) {
 double nanoseconds_per_ragged_row(const Problem& problem, const Plan& plan, int64_t n, int64_t k) {
   const double padding = problem.operation == Operation::TopK ? problem.k - k : 0;
   if (n <= plan.lane_length) return 5 + padding + nanoseconds_per_lane_row(problem, n, k);
+  if (n <= plan.plane_length) return nanoseconds_per_plane_row(problem, n);
   return padding + nanoseconds_per_row(problem, n, k);
 }
 
 void share_ragged_rows(const Problem& problem, double row_time, Plan& plan) {
   share_rows(problem, row_time, plan);
   const int line_items = kLineBytes / problem.type.size;
-  if (plan.packs_rows) plan.task_rows = divide_up(plan.task_rows, line_items) * line_items;
+  const int together = plan.packs_rows                            ? line_items
+                       : problem.axis.extent <= plan.plane_length ? kLineBytes
+                                                                  : 1;
+  plan.task_rows = divide_up(plan.task_rows, together) * together;
   plan.threads = std::min<int64_t>(plan.threads, divide_up(problem.rows, plan.task_rows));
 }
 
@@ -120,19 +143,20 @@ void plan_ragged(const Problem& problem, Plan& plan) {
   const int64_t n = problem.axis.extent, k = std::min(problem.k, n);
   const int64_t mean_length = problem.segmented ? n / problem.rows : n;
   plan.strategy = Strategy::Ragged;
-  plan.lane_length = kMaxLaneRowItems;
-  while (plan.lane_length >= 0 &&
-         !suits_lanes(problem, plan.lane_length, std::min<int64_t>(k, plan.lane_length)))
-    plan.lane_length -= 8;
-  plan.packs_rows = rows_interleave(problem) && problem.dims[0].extent >= 8 && n > plan.lane_length &&
-                    n <= kMostPackedBytes / kLineBytes;
+  plan.lane_length = longest_that(suits_lanes, problem, kMaxLaneRowItems);
+  plan.plane_length = longest_that(suits_planes, problem, kMaxPlaneRowItems);
+  plan.packs_rows = rows_interleave(problem) && problem.dims[0].extent >= 8 &&
+                    n > std::max(plan.lane_length, plan.plane_length) && n <= kMostPackedBytes / kLineBytes;
   plan.shared_length = n;
   share_ragged_rows(problem, nanoseconds_per_ragged_row(problem, plan, mean_length, std::min(k, mean_length)),
                     plan);
   if (k == 0) return;
   const int64_t copies = plan.packs_rows ? (n + 2 * kPaddingItems) * kLineBytes : 0;
+  const int64_t planes = plan.plane_length > plan.lane_length
+                             ? (plan.plane_length + kPaddingItems) * (2 * problem.type.size + 2) * kLineBytes
+                             : 0;
   plan.scratch_bytes =
-      plan.threads * (copies + scratch_bytes(problem, plan_row(problem, n, k, kAlone, plan.fault)));
+      plan.threads * (copies + planes + scratch_bytes(problem, plan_row(problem, n, k, kAlone, plan.fault)));
 }
 
 void plan_transfer(const Problem& problem, Plan& plan) {
@@ -145,11 +169,24 @@ void plan_transfer(const Problem& problem, Plan& plan) {
   plan.threads = plan.team.threads_for(problem.rows * row_time);  // they share long rows too
   if (problem.operation != Operation::Mark || problem.rank == 0 || problem.dims_number_items) return;
   const bool interleave = rows_interleave(problem);
-  plan.marks_panels = problem.dims[0].extent >= 24 && (interleave || n < 24);
-  if (plan.marks_panels) plan.task_rows = interleave ? kTileBytes / problem.type.size : 128;
+  const Dim &axis = problem.axis, &inner = problem.dims[0];
+  const bool is_one_run = problem.rank == 1 && axis.input_stride == problem.type.size &&
+                          axis.value_stride == 1 && inner.input_stride == n * problem.type.size &&
+                          inner.value_stride == n;
+  if (is_one_run && n <= kMaxRunRowItems && !problem.lengths.address) {
+    plan.marking = Marking::Runs;
+  } else if (inner.extent >= 24 && (interleave || n < 24)) {
+    plan.marking = Marking::Panels;
+    plan.task_rows = interleave ? kTileBytes / problem.type.size : 128;
+  }
 }
 
 }  // namespace
+
+bool rows_interleave(const Problem& problem) {
+  if (problem.rank == 0 || problem.dims_number_items || problem.segmented) return false;
+  return std::abs(problem.dims[0].input_stride) < std::abs(problem.axis.input_stride);
+}
 
 Plan make_plan(const Problem& problem, int most_threads, const Overrides& overrides) {
   const int64_t n = problem.axis.extent, k = problem.k;
@@ -162,6 +199,8 @@ Plan make_plan(const Problem& problem, int most_threads, const Overrides& overri
     plan_transfer(problem, plan);
   } else if (is_dense && suits_lanes(problem, n, k)) {
     plan_lanes(problem, plan);
+  } else if (suits_planes(problem, n, k)) {
+    plan_ragged(problem, plan);
   } else if (is_dense && suits_columns(problem)) {
     plan_columns(problem, plan);
   } else if (is_dense && !suits_bracket(problem, n, k)) {

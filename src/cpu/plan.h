@@ -9,10 +9,18 @@
 
 namespace pytopk::cpu {
 
-inline constexpr int kMaxLaneRowItems = 128;  // positions fit the narrowest lanes
+inline constexpr int kMaxLaneRowItems = 128;   // positions fit the narrowest lanes
+inline constexpr int kMaxPlaneRowItems = 256;  // positions fit a byte
+inline constexpr int kMaxRunRowItems = 64;
 
 // Gather, Scatter and Mark share out their work in pieces of about this size, which stay in the L2 cache.
 inline constexpr int kPieceBytes = 1 << 17;
+
+enum class Marking : std::uint8_t {
+  Rows,    // one by one
+  Runs,    // of short rows that lie end to end
+  Panels,  // with vectors across the rows
+};
 
 // For tests.
 struct Overrides {
@@ -27,10 +35,11 @@ struct Plan : RowPlan {
   Sampling column_sampling;
   std::int64_t column_limit;
   int lane_length;             // Ragged: rows up to this long go in lanes
+  int plane_length;            // Ragged: longer ones up to this go in planes of bytes
   std::int64_t shared_length;  // Ragged: longer rows wait until all threads can share them
   bool packs_rows;             // Ragged: rows that interleave are first copied side by side
-  bool marks_panels;           // Mark: vectors run across the rows
-  std::size_t scratch_bytes;   // at most
+  Marking marking;
+  std::size_t scratch_bytes;  // at most
 };
 
 // Reads none of the problem's arrays, so it takes all rows to be full.
@@ -43,13 +52,7 @@ const char* strategy_name(Strategy strategy);
 
 inline bool needs_long_positions(const Problem& problem) { return problem.axis.extent >> 32 != 0; }
 
-// The cost of inserting a row's items into its best k, in lanes.
-inline int insertion_steps(int n, int k) { return k * (2 * n - k) / 2; }
-
-// In the same steps, that of sorting its keys by a network and then finding where the k-th is.
-inline int network_steps(int n) {
-  const int levels = 32 - __builtin_clz(n | 1);
-  return n * (levels * levels + 12) / 6;
-}
+// Neighbouring rows are closer in memory than a row's items are.
+bool rows_interleave(const Problem& problem);
 
 }  // namespace pytopk::cpu

@@ -15,6 +15,8 @@ using std::int64_t;
 constexpr double kDeviations = 2.8;
 constexpr int64_t kShortRowBytes = 1 << 15;      // their keys stay in the L1 cache
 constexpr int64_t kMostSurveyedBytes = 1 << 20;  // their blocks are still in some cache
+constexpr int64_t kLeastDigitItems = 1 << 10;    // repay a sample
+constexpr int64_t kMostDigitItems = 1 << 18;     // their digits stay in the L2 cache
 constexpr int kMaxSlices = 8;  // each searches the whole list, which soon costs more than it shares out
 constexpr int kMaxGroups = 16384;
 constexpr int kMaxColumnGroups = 128;
@@ -43,7 +45,7 @@ Sampling row_sampling(int64_t n, int64_t k, int item_size) {
 
 int64_t ahead_bytes(const Problem& problem, const RowPlan& row) {
   // Where the L2 cache holds two rows, fetching the next one also serves its sample, and skips padding.
-  const bool gains = row.survey == Survey::Sample || problem.lengths.address;
+  const bool gains = row.survey == Survey::Sample || row.tries_digits || problem.lengths.address;
   const bool has_next = problem.rank > 0 && std::abs(problem.dims[0].input_stride) >= kAheadBytes;
   return gains && has_next && row.n * problem.type.size <= 1 << 17 ? problem.dims[0].input_stride
                                                                    : kAheadBytes;
@@ -51,8 +53,10 @@ int64_t ahead_bytes(const Problem& problem, const RowPlan& row) {
 
 void plan_bracket(const Problem& problem, RowPlan& row) {
   const int64_t n = row.n, k = row.k;
-  // Wide keys are narrowed down quickly enough to need no sample while they fit the L2 cache.
-  if (n * problem.type.size <= (problem.type.size >= 4 ? 4 : 1) * kShortRowBytes) {
+  row.tries_digits = problem.type.size >= 4 && row.parts == 1 && row.fault == Fault::None &&
+                     n >= kLeastDigitItems && n <= kMostDigitItems;
+  // Digits narrow down a row's keys quickly enough to need no sample while they fit the L2 cache.
+  if (n * problem.type.size <= (problem.type.size >= 2 ? 4 : 1) * kShortRowBytes) {
     row.survey = Survey::Keys;
     row.survey_keys = 2 * (n + kPaddingItems);
     return;

@@ -18,6 +18,9 @@ inline constexpr double kNanosecondsPerThread = 120e3;
 // At least 64 items and four cache lines.
 constexpr int block_items(int item_size) { return item_size < 4 ? 4 * kLineBytes / item_size : 64; }
 
+// Digits that leave more of a row's n items are given up.
+constexpr std::int64_t most_digit_hits(std::int64_t n) { return n / 8; }
+
 // The first look at a row, which gives its floor.
 enum class Survey : std::uint8_t {
   Keys,    // a short row's keys, which the scan then uses in place of the row
@@ -70,6 +73,7 @@ struct RowPlan {
   std::int64_t list_capacity;  // with what a tile may add to that, and padding
   Sampling sampling;
   int rank_of_ceiling;  // Bracket: in the sample, of a likely upper bound of the k-th; 0 for none
+  bool tries_digits;    // Bracket: before all that, a bisection on 16-bit digits of the whole row
 };
 
 // Needs 0 < k <= n. The row is shared among as many of the team as it can keep busy.

@@ -40,22 +40,33 @@ void gather_piece(const Problem& problem, Piece piece, Load load_position) {
 template <class Word, class Load>
 void scatter_piece(const Problem& problem, Piece piece, Load load_position) {
   const Dim axis = problem.axis;
-  for_each_row(problem, piece.first_row, piece.end_row, [&](int64_t, Offsets offsets) {
-    const Row row = row_at(problem, offsets);
+  // The slots from `begin` to `end` steps away from a row's first, where a step may also lead to another row.
+  auto scatter_along = [=](const Dim step, const Row row, int64_t begin, int64_t end) {
     char* const items = const_cast<char*>(row.items);
-    in_batches(piece.begin, piece.end, [&](int64_t first, auto size) {
+    in_batches(begin, end, [&](int64_t first, auto size) {
       std::uint64_t positions[size];
       Word values[size];
       for (int i = 0; i < size; ++i) {
-        positions[i] = load_position(row.indices + (first + i) * axis.index_stride);
-        std::memcpy(values + i, row.values + (first + i) * axis.value_stride, sizeof(Word));
+        positions[i] = load_position(row.indices + (first + i) * step.index_stride);
+        std::memcpy(values + i, row.values + (first + i) * step.value_stride, sizeof(Word));
       }
       for (int i = 0; i < size; ++i) {
         if (positions[i] >= std::uint64_t(axis.extent)) continue;
-        char* const place = items + int64_t(positions[i]) * axis.input_stride;
+        char* const place =
+            items + (first + i) * step.input_stride + int64_t(positions[i]) * axis.input_stride;
         std::memcpy(place, values + i, sizeof(Word));
       }
     });
+  };
+  const Dim next_slot{0, 0, axis.value_stride, axis.index_stride};
+  if (problem.rank == 1 && problem.k < 8) {  // too few for a batch
+    for (int64_t slot = piece.begin; slot < piece.end; ++slot)
+      scatter_along(problem.dims[0], row_at(problem, offsets_along(next_slot, slot)), piece.first_row,
+                    piece.end_row);
+    return;
+  }
+  for_each_row(problem, piece.first_row, piece.end_row, [&](int64_t, Offsets offsets) {
+    scatter_along(next_slot, row_at(problem, offsets), piece.begin, piece.end);
   });
 }
 

@@ -21,14 +21,14 @@ void for_each_piece(int64_t rows, int64_t extent, int64_t piece_rows, int64_t pi
 
 __attribute__((flatten)) void locate_rows(const Problem& __restrict problem, int64_t first, int count,
                                           RaggedRow* __restrict rows,
-                                          std::uint8_t* __restrict capped_lengths) {
+                                          std::int16_t* __restrict capped_lengths) {
   auto locate = [&](int64_t number, Offsets offsets) {
     // By fields: a copy of the whole would load in vectors what was just stored in words, and stall.
     const RaggedRow row = ragged_row_at(problem, offsets);
     RaggedRow& copy = rows[number - first];
     copy.items = row.items, copy.length = row.length, copy.values = row.values, copy.indices = row.indices;
     copy.k = row.k, copy.first_position = row.first_position;
-    capped_lengths[number - first] = std::min<int64_t>(row.length, 255);
+    capped_lengths[number - first] = std::min<int64_t>(row.length, INT16_MAX);
   };
   // The same loop twice, so that the compiler drops its tests in the usual case.
   const ItemType type = problem.lengths.type;

@@ -33,8 +33,8 @@ void for_each_piece(std::int64_t rows, std::int64_t extent, std::int64_t piece_r
                     std::int64_t piece_extent, int threads, Worker& caller,
                     const std::function<void(Piece)>& visit);
 
-// Also gives each length in a byte, up to 255, which suffices to tell the tiny rows.
+// Also gives each length in 16 bits, capped, which suffices to tell the short rows.
 void locate_rows(const Problem& problem, std::int64_t first, int count, RaggedRow* rows,
-                 std::uint8_t* capped_lengths);
+                 std::int16_t* capped_lengths);
 
 }  // namespace pytopk::cpu

@@ -42,7 +42,7 @@ std::pair<int, int> split_tile(const KeyMaker<Key>& maker, const Row& row, int64
       const auto own = keys_of(load<Key>(address));
       store(keys + first + i, own);
       above -= own > ceiling;
-      return between_bits<Key>(own, least, most);
+      return greater_bits<Key>(least, own, own, most) ^ kAllLanes<Key>;
     };
     counts.second = sift<Key>(count, passing, first_hit, hits).hits;
     counts.first = sum_of_counts<Key>(above);
@@ -57,12 +57,16 @@ class Bracket {
  public:
   // The plan may change between rows.
   Bracket(const Problem& problem, const RowPlan& plan, Worker& worker)
-      : maker_(problem), plan_(plan), worker_(worker) {}
+      : maker_(problem), plan_(plan), worker_(worker), finder_(worker) {}
 
   void select(const RaggedRow& row) {
-    survey_.reserve(plan_.survey_keys);
-    store_only<Key>(maker_.problem, row,
-                    plan_.survey == Survey::Keys ? find_in_short(row) : find_in_long(row));
+    int64_t position = -1;
+    if constexpr (sizeof(Key) >= 4) position = plan_.tries_digits ? find_by_digits(row) : -1;
+    if (position < 0) {
+      survey_.reserve(plan_.survey_keys);
+      position = plan_.survey == Survey::Keys ? find_in_short(row) : find_in_long(row);
+    }
+    store_only<Key>(maker_.problem, row, position);
   }
 
  private:
@@ -77,10 +81,50 @@ class Bracket {
     int64_t above, at_ceiling, listed, at_floor;
   };
 
+  // One pass makes digits that span a sample and as much again on each side, and no keys are stored. Gives -1
+  // if the items tie often, or the digits leave too many.
+  int64_t find_by_digits(const Row& row) {
+    constexpr int kSamples = 16;
+    alignas(kLineBytes) Key tile[kTileItems<Key> + kPaddingItems];
+    maker_.sample(row, kSamples, 1, tile);
+    int repeats = 0;
+    for (int i = 1; i < kSamples; ++i) repeats += tile[i] == tile[i - 1];
+    if (repeats >= 3) return -1;
+    const CountedKeys<Key> sample(tile, kSamples, worker_);
+    const Unsigned low = sample.least, high = sample.greatest, span = high - low;
+    const Key least = low - std::min<Unsigned>(span, low - kLeast<Key>);
+    const Key greatest = high + std::min<Unsigned>(span, kGreatest<Key> - high);
+
+    Digits<Key>& digits = finder_.digits;
+    digits.reset(plan_.n, least, greatest);
+    maker_.with_encoder([&, ahead = plan_.ahead_bytes](auto keys_of) __attribute__((flatten)) {
+      for (int64_t start = 0, count; start < plan_.n; start += count) {
+        // The last items come as a whole vector of digits, which overlaps the one before.
+        start = std::min(start, plan_.n - kLanes<std::int16_t>);
+        count = std::min<int64_t>(kTileItems<Key>, (plan_.n - start) & -kLanes<std::int16_t>);
+        const char* const items = maker_.packed(row, start, count, tile);
+        digits.set(start, count, [=](int64_t first) {
+          prefetch(items, ahead + first * sizeof(Key));
+          const auto keys = keys_of(load<Key>(items + first * sizeof(Key)));
+          return greater_of(lesser_of(keys, splat(greatest)), splat(least));
+        });
+      }
+    });
+    const auto range = digits.narrow(plan_.k, finder_.enough_of(plan_.n));
+    if (range.items() > most_digit_hits(plan_.n)) return -1;
+
+    memory_.reserve(1, range.items() + kPaddingItems);
+    List<Key, Position> list = memory_.empty();
+    digits.for_each_in(range, [&](int64_t position) { list.positions[list.count++] = position; });
+    maker_.make_at(row, list.count, [&](int i) { return list.positions[i]; }, list.keys);
+    Tie<Key> kth = finder_.find(list.keys, list.count, plan_.k - range.above);
+    return list.positions[find_tie(list.keys, list.count, kth)];
+  }
+
   int64_t find_in_short(const Row& row) {
     Key* const keys = survey_.data();
     maker_.make(row, 0, plan_.n, keys, plan_.ahead_bytes);
-    Tie<Key> kth = find_kth(keys, plan_.n, plan_.k, keys + plan_.n + kPaddingItems, worker_);
+    Tie<Key> kth = finder_.find(keys, plan_.n, plan_.k);
     return find_tie(keys, plan_.n, kth);
   }
 
@@ -102,7 +146,7 @@ class Bracket {
       if (falls_among(&Tally::at_ceiling)) return locate(row, &Tally::at_ceiling, {pivots.ceiling, rank});
       if (falls_among(&Tally::listed)) {
         List<Key, Position> list = memory_.empty();
-        if ((list.count = listed_) <= plan_.list_limit) return list.take_kth(rank, spare_, worker_);
+        if ((list.count = listed_) <= plan_.list_limit) return list.take_kth(rank, finder_);
       } else if (falls_among(&Tally::at_floor)) {
         return locate(row, &Tally::at_floor, {pivots.floor, rank});
       }
@@ -116,11 +160,8 @@ class Bracket {
               ceiling_rank = plan_.rank_of_ceiling;
     Key* const keys = survey_.data();
     maker_.sample(row, count, 1, keys);
-    auto key_of_rank = [&](int rank) {
-      return find_kth(keys, count, rank, keys + count + kPaddingItems, worker_).key;
-    };
-    const Key floor = floor_rank < count ? key_of_rank(floor_rank) : kLeast<Key>;
-    const Key ceiling = ceiling_rank > 0 ? key_of_rank(ceiling_rank) : kGreatest<Key>;
+    const Key floor = floor_rank < count ? finder_.find(keys, count, floor_rank).key : kLeast<Key>;
+    const Key ceiling = ceiling_rank > 0 ? finder_.find(keys, count, ceiling_rank).key : kGreatest<Key>;
     store(keys + count, splat(kLeast<Key>));
     const int64_t between =
         count_from(keys, count, floor, worker_) - count_above(keys, count, ceiling, worker_);
@@ -236,7 +277,8 @@ class Bracket {
   Worker& worker_;
   int64_t chunk_items_ = 0;
   std::vector<Tally> tallies_;  // of each chunk
-  Buffer<Key> survey_, spare_;
+  Buffer<Key> survey_;
+  KthFinder<Key> finder_;
   Lists<Key, Position> memory_;
   alignas(kLineBytes) std::atomic<int64_t> listed_{0};  // with those that found no room
 };

@@ -19,18 +19,28 @@ int64_t sum_of_counts(Vector<Key> counts) {
   }
 }
 
+// For each lane, the keys in it that exceed its bar. The counts may wrap.
+template <class Key>
+Vector<Key> count_in_lanes(const Key* keys, int64_t count, Vector<Key> bars) {
+  using Counts = Vector<std::make_unsigned_t<Key>>;
+  Counts counts[4] = {};  // apart, so that no addition waits for another
+  int64_t first = 0;
+  for (; first + 3 * kLanes<Key> < count; first += 4 * kLanes<Key>) {
+    for (int i = 0; i < 4; ++i) counts[i] -= Counts(load(keys + first + i * kLanes<Key>) > bars);
+  }
+  for (; first < count; first += kLanes<Key>) counts[0] -= Counts(load(keys + first) > bars);
+  return Vector<Key>(counts[0] + counts[1] + (counts[2] + counts[3]));
+}
+
 // Needs a vector of padding that does not exceed `bar`.
 template <class Key>
 int64_t count_above(const Key* keys, int64_t count, Key bar, Worker& worker) {
   constexpr int64_t kPiece = sizeof(Key) == 1 ? kMaxLaneCount * kLanes<Key> : 1 << 14;
   int64_t total = 0;
   for (int64_t begin = 0; begin < count; begin += kPiece) {
-    Vector<Key> counts{};
-    const int64_t end = std::min(count, begin + kPiece);
-#pragma GCC unroll 4
-    for (int64_t first = begin; first < end; first += kLanes<Key>) counts -= load(keys + first) > bar;
-    total += sum_of_counts<Key>(counts);
-    worker.advance(end - begin);
+    const int64_t piece = std::min(count - begin, kPiece);
+    total += sum_of_counts<Key>(count_in_lanes(keys + begin, piece, splat(bar)));
+    worker.advance(piece);
   }
   return total;
 }
@@ -52,10 +62,12 @@ class CountedKeys {
   CountedKeys(Key* keys, int64_t count, Worker& worker) : keys_(keys), count_(count) {
     store(keys + count, splat(keys[0]));
     Vector<Key> low = splat(keys[0]), high = low;
-    for (int64_t first = 0; first < count; first += kLanes<Key>) {
-      low = lesser_of(low, load(keys + first));
-      high = greater_of(high, load(keys + first));
+    int64_t first = 0;
+    for (; first + kLanes<Key> < count; first += 2 * kLanes<Key>) {
+      const auto a = load(keys + first), b = load(keys + first + kLanes<Key>);
+      low = lesser_of(low, lesser_of(a, b)), high = greater_of(high, greater_of(a, b));
     }
+    if (first < count) low = lesser_of(low, load(keys + first)), high = greater_of(high, load(keys + first));
     worker.advance(count);
     least = reduce<Key>(low, lesser_of);
     greatest = reduce<Key>(high, greater_of);
@@ -82,12 +94,6 @@ class CountedKeys {
       // Between a few values that tie often, halving alone would cross wide gaps bit by bit.
       if (is_idle && from_low - above_high > 8) shrink_to_keys(low, high, worker);
     }
-    return low;
-  }
-
-  Key key_of_rank(int64_t rank, Worker& worker) const {
-    Key low = floor(rank, 0, worker), high = greatest;
-    if (low > least) shrink_to_keys(low, high, worker);
     return low;
   }
 

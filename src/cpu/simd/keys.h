@@ -15,6 +15,11 @@ Key load_item(const void* address) {
 }
 
 template <class Key>
+Key swap_bytes(Key item) {
+  return __builtin_bswap64(item) >> (64 - 8 * sizeof(Key));
+}
+
+template <class Key>
 class KeyMaker {
   using Unsigned = std::make_unsigned_t<Key>;
 
@@ -60,8 +65,10 @@ class KeyMaker {
 
   void swap_bytes_if_foreign(Key* packed, int count) const {
     if (!problem.type.byte_swapped) return;
-    for (int i = 0; i < count; ++i) packed[i] = __builtin_bswap64(packed[i]) >> (64 - 8 * sizeof(Key));
+    for (int i = 0; i < count; ++i) packed[i] = swap_bytes(packed[i]);
   }
+
+  Key native(Key item) const { return problem.type.byte_swapped ? swap_bytes(item) : item; }
 
   // Needs padding.
   void convert_in_place(Key* packed, int64_t count) const {
@@ -96,14 +103,20 @@ class KeyMaker {
     return load_item<Key>(item_address(problem, row.items, position));
   }
 
-  // The keys of one item from each of `count` equal strata of a row. Needs padding.
-  void sample(const Row& row, int count, int run_items, Key* keys) const {
-    const double stratum = double(row.length) / count;
+  // The keys of the items at position_of(0) and so on. Needs padding.
+  template <class PositionOf>
+  void make_at(const Row& row, int count, PositionOf position_of, Key* keys) const {
     // These loads wait for nothing, so their cache misses overlap.
     for (int i = 0; i < count; ++i)
-      keys[i] = load_item<Key>(item_address(problem, row.items, drawn_position(i, stratum, run_items)));
+      keys[i] = load_item<Key>(item_address(problem, row.items, position_of(i)));
     swap_bytes_if_foreign(keys, count);
     convert_in_place(keys, count);
+  }
+
+  // Those of one item from each of `count` equal strata of a row.
+  void sample(const Row& row, int count, int run_items, Key* keys) const {
+    const double stratum = double(row.length) / count;
+    make_at(row, count, [=](int i) { return drawn_position(i, stratum, run_items); }, keys);
   }
 
   Key nan_key() const { return rule.nan_key<Unsigned>() ^ kLeast<Key>; }

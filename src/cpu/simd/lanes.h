@@ -3,7 +3,6 @@
 #pragma once
 
 #include "cpu/simd/keys.h"
-#include "cpu/simd/network.h"
 #include "cpu/simd/results.h"
 
 namespace pytopk::cpu {
@@ -32,7 +31,7 @@ class LaneSelector {
       for (int row = 0; row < count; ++row) transpose(rows_[row].items, stride, n, &keys_[0][row]);
     }
     make_keys(n);
-    rank(count, n, k, [k](int) { return k; });
+    rank(count, n, k);
     if (problem.operation == Operation::Kth) {
       for (int row = 0; row < count; ++row) store_only<Key>(problem, {rows_[row]}, keys_[k - 1][row]);
     } else {
@@ -62,7 +61,7 @@ class LaneSelector {
         store(keys, Key(position) > load(last_positions + lane) ? splat(kLeast<Key>) : load(keys));
       }
     }
-    rank(count, n, k, [rows](int row) { return std::max<int>(rows[row].k, 1); });
+    rank(count, n, k);
     write(rows, count, k);
   }
 
@@ -84,18 +83,10 @@ class LaneSelector {
     maker_.convert_in_place(keys_[0], n * kRows);
   }
 
-  // Leaves positions in keys_: of each row's best k, or for Kth at least that of its own rank.
-  template <class RankOf>
-  void rank(int count, int n, int k, RankOf rank_of) {
+  // Leaves the positions of each row's best k in keys_.
+  void rank(int count, int n, int k) {
     worker_.advance(count * (n + 1));
-    if (maker_.problem.operation == Operation::TopK || insertion_steps(n, k) <= network_steps(n)) {
-      for (int lane = 0; lane < count; lane += kLanes<Key>) rank_vector(lane, n, k);
-      return;
-    }
-    Key places[kRows] = {}, positions[kRows];
-    for (int row = 0; row < count; ++row) places[row] = rank_of(row) - 1;
-    locate_in_lanes(keys_, n, places, positions);
-    for (int row = 0; row < count; ++row) keys_[places[row]][row] = positions[row];
+    for (int lane = 0; lane < count; lane += kLanes<Key>) rank_vector(lane, n, k);
   }
 
   void rank_vector(int lane, int n, int k) {

@@ -1,7 +1,7 @@
 // A row's candidates. They stay in the order of their positions, so that stable steps give the tie rule.
 #pragma once
 
-#include "cpu/simd/quickselect.h"
+#include "cpu/simd/kth.h"
 #include "cpu/simd/sieve.h"
 
 namespace pytopk::cpu {
@@ -36,8 +36,8 @@ struct List {
   }
 
   // The position of the k-th, which spends the list. Here alone the candidates may be in any order.
-  int64_t take_kth(int64_t k, Buffer<Key>& spare, Worker& worker) {
-    const Tie<Key> kth = find_kth(keys, count, k, spare.reserve(count + kPaddingItems), worker);
+  int64_t take_kth(int64_t k, KthFinder<Key>& finder) {
+    const Tie<Key> kth = finder.find(keys, count, k);
     Position* ties = positions;
     for (int64_t begin = 0; begin < count; begin += kTileItems<Key>) {
       std::uint16_t hits[kTileItems<Key> + kPaddingItems];

@@ -4,20 +4,21 @@
 #include "cpu/simd/argmax.h"
 #include "cpu/simd/bracket.h"
 #include "cpu/simd/lanes.h"
+#include "cpu/simd/planes.h"
 #include "cpu/simd/rows.h"
 
 namespace pytopk::cpu {
 namespace {
 
 // Tiny rows wait here for others of about their length, to fill the lanes.
-template <class Key>
+template <class Selector>
 class LaneQueues {
  public:
-  LaneQueues(const Problem& problem, const Plan& plan, Worker& worker)
-      : longest_(plan.lane_length), lanes_(problem, plan, worker) {}
+  LaneQueues(const Problem& problem, const Plan& plan, int longest, Worker& worker)
+      : longest_(longest), lanes_(problem, plan, worker) {}
 
   // Of the rows with a bit in `left`, takes the tiny ones, and returns the others' bits.
-  __attribute__((noinline)) uint64_t take(const RaggedRow* rows, const std::uint8_t* capped_lengths,
+  __attribute__((noinline)) uint64_t take(const RaggedRow* rows, const std::int16_t* capped_lengths,
                                           uint64_t left) {
     for (int number = 0; number < kQueues && left != 0; ++number) {
       const uint64_t members = left & ~longer_than(capped_lengths, std::min(kLongest[number], longest_));
@@ -34,19 +35,18 @@ class LaneQueues {
   }
 
  private:
-  static constexpr int kRows = LaneSelector<Key>::kRows;
-  static constexpr int kQueues = 4, kLongest[kQueues] = {8, 20, 48, kMaxLaneRowItems};
+  static constexpr int kRows = Selector::kRows;
+  static constexpr int kQueues = 5, kLongest[kQueues] = {8, 20, 48, kMaxLaneRowItems, kMaxPlaneRowItems};
 
   struct Queue {
     int count = 0;
     RaggedRow rows[kRows];
   };
 
-  static uint64_t longer_than(const std::uint8_t* lengths, int length) {
-    using Byte = std::int8_t;
+  static uint64_t longer_than(const std::int16_t* lengths, int length) {
     uint64_t word = 0;
-    for (int i = 0; i < kWordBits; i += kLanes<Byte>)
-      word |= greater_bits<Byte>(load<Byte>(lengths + i) ^ kLeast<Byte>, splat<Byte>(length - 128)) << i;
+    for (int i = 0; i < kWordBits; i += kLanes<std::int16_t>)
+      word |= greater_bits<std::int16_t>(load(lengths + i), splat<std::int16_t>(length)) << i;
     return word;
   }
 
@@ -65,7 +65,7 @@ class LaneQueues {
 
   const int longest_;
   Queue queues_[kQueues];
-  LaneSelector<Key> lanes_;
+  Selector lanes_;
 };
 
 // Copies rows that interleave in memory side by side, which reads each cache line once.
@@ -152,19 +152,22 @@ void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
   std::vector<RaggedRow> shared_rows;
   std::mutex mutex;
   caller.share(plan.threads, [&](Worker& worker) {
-    std::optional<LaneQueues<Key>> queues;
-    if (plan.lane_length >= 0) queues.emplace(problem, plan, worker);
+    std::optional<LaneQueues<LaneSelector<Key>>> lanes;
+    std::optional<LaneQueues<PlaneSelector<Key>>> planes;
+    if (plan.lane_length >= 0) lanes.emplace(problem, plan, plan.lane_length, worker);
+    if (plan.plane_length > plan.lane_length) planes.emplace(problem, plan, plan.plane_length, worker);
     RowPacker<Key> packer;
     RaggedSelector<Key, Position> selector(as_read, kAlone, plan.fault, worker);
     RaggedRow rows[kWordBits];
-    std::uint8_t capped_lengths[kWordBits] = {};
+    std::int16_t capped_lengths[kWordBits] = {};
     for (int64_t task; tasks.take(task);) {
       const int64_t end = std::min((task + 1) * plan.task_rows, problem.rows);
       for (int64_t first = task * plan.task_rows; first < end; first += rows_at_once) {
         const int count = std::min<int64_t>(rows_at_once, end - first);
         locate_rows(problem, first, count, rows, capped_lengths);
         uint64_t left = ~uint64_t{0} >> (kWordBits - count);
-        if (queues) left = queues->take(rows, capped_lengths, left);
+        if (lanes) left = lanes->take(rows, capped_lengths, left);
+        if (planes) left = planes->take(rows, capped_lengths, left);
         if (plan.packs_rows) packer.pack(rows, count, problem.axis.input_stride, worker);
         for (; left != 0; left &= left - 1) {
           const RaggedRow& row = rows[__builtin_ctzll(left)];
@@ -177,7 +180,8 @@ void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
         }
       }
     }
-    if (queues) queues->finish();
+    if (lanes) lanes->finish();
+    if (planes) planes->finish();
   });
   if (shared_rows.empty()) return;
   RaggedSelector<Key, Position> selector(problem, plan.team, plan.fault, caller);

@@ -14,11 +14,11 @@ class Ranker {
   using Pair = Candidate<Key, Position>;
 
  public:
-  Ranker(const Problem& problem, Worker& worker) : maker_(problem), worker_(worker) {}
+  Ranker(const Problem& problem, Worker& worker) : maker_(problem), worker_(worker), finder_(worker) {}
 
   void finish(const RaggedRow& row, List<Key, Position> list) {
     if (maker_.problem.operation == Operation::Kth)
-      return store_only<Key>(maker_.problem, row, list.take_kth(row.k, spare_keys_, worker_));
+      return store_only<Key>(maker_.problem, row, list.take_kth(row.k, finder_));
     const bool sorted = maker_.problem.sorted;
     const bool counts_ranks = row.k <= kMaxCounted && (sorted || list.count <= kMaxCounted / 2);
     if (sorted && !counts_ranks) return sort_slice(row, list, {list.keys, list.count, worker_}, 0, 1);
@@ -63,6 +63,7 @@ class Ranker {
  private:
   // Beyond this a radix sort is quicker.
   static constexpr int kMaxCounted = std::min(14 * kLanes<Key>, kMaxLaneCount);
+  static constexpr int kAheadWinners = 32;
 
   template <class PairAt>
   void write(const RaggedRow& row, int64_t first_rank, int64_t count, PairAt pair_at) const {
@@ -74,11 +75,11 @@ class Ranker {
       for (int64_t begin = 0; begin < total; begin += kTileBytes) {
         const int64_t end = std::min(begin + kTileBytes, total);
         // Magnitudes do not decode, so each winner is loaded again, from anywhere in the row.
-        if (maker.rule.by_magnitude()) {
-          for (int64_t i = begin; i < end; ++i)
-            prefetch(row.items, int64_t(pair_at(i).position) * maker.problem.axis.input_stride);
-        }
+        const int64_t fetched = maker.rule.by_magnitude() ? total - kAheadWinners : 0;
         for (int64_t i = begin; i < end; ++i) {
+          if (i < fetched)
+            prefetch(row.items,
+                     int64_t(pair_at(i + kAheadWinners).position) * maker.problem.axis.input_stride);
           const Pair pair = pair_at(i);
           slots.store(first + i, maker.item(row, pair.key, pair.position), pair.position);
         }
@@ -90,7 +91,7 @@ class Ranker {
   const KeyMaker<Key> maker_;
   Worker& worker_;
   Buffer<Pair> pairs_;
-  Buffer<Key> spare_keys_;
+  KthFinder<Key> finder_;
 };
 
 }  // namespace

@@ -43,8 +43,7 @@ __attribute__((always_inline)) inline void store_only(const Problem& problem, co
 
 template <class Key>
 Key padding_item(const Problem& problem) {
-  return problem.type.byte_swapped ? __builtin_bswap64(problem.padding) >> (64 - 8 * sizeof(Key))
-                                   : problem.padding;
+  return problem.type.byte_swapped ? swap_bytes<Key>(problem.padding) : problem.padding;
 }
 
 // Fills the slots that `winners` leave over.

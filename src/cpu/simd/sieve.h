@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/simd/keys.h"
+#include "cpu/simd/shuffles.h"
 
 namespace pytopk::cpu {
 namespace {
@@ -58,9 +59,17 @@ uint64_t reaching_bits(Vector<Key> keys, Vector<Key> floors) {
   return greater_bits<Key>(floors, keys) ^ kAllLanes<Key>;
 }
 
-template <class Key>
-uint64_t between_bits(Vector<Key> keys, Vector<Key> floors, Vector<Key> ceilings) {
-  return greater_bits<Key>(floors, keys, keys, ceilings) ^ kAllLanes<Key>;
+// A bit for each of kVectorBytes items from `first` on. `test` compares a vector of them.
+template <class Key, class Test>
+__attribute__((always_inline)) inline uint64_t true_bits(const Test& test, int64_t first) {
+#if PYTOPK_VECTOR_BYTES == 64
+  uint64_t bits = 0;
+  for (int i = 0; i < kVectorBytes; i += kLanes<Key>)
+    bits |= greater_bits<Key>(Vector<Key>{}, test(first + i)) << i;
+  return bits;
+#else
+  return lane_bits<std::int8_t>(narrowed<std::int8_t, Key>(test, first));
+#endif
 }
 
 // As `sift`, for the packed keys that reach a floor.
@@ -73,14 +82,46 @@ Sifted sift_from(const Key* keys, int count, Key floor, Position start, Position
   return sift<Key>(count, passing, start, hits, enough);
 }
 
-// Likewise for those from `floor` to `ceiling`. Returns their count.
+// Likewise for those from `floor` to `ceiling`, which must not be less. Returns their count.
 template <class Key>
 int sift_between(const Key* keys, int count, Key floor, Key ceiling, std::uint16_t start,
                  std::uint16_t* hits) {
-  auto passing = [=](int64_t first, int i) {
-    return between_bits<Key>(load(keys + first + i), splat(floor), splat(ceiling));
+  using Unsigned = std::make_unsigned_t<Key>;  // so that the sums may wrap
+  // The shift takes the floor to the least key, which leaves one comparison.
+  const Unsigned shift = Unsigned(kLeast<Key>) - Unsigned(floor);
+  auto fails = [=, most = splat<Key>(Unsigned(ceiling) + shift)](int64_t first) {
+    return Vector<Key>(Vector<Key>(Vector<Unsigned>(load(keys + first)) + shift) > most);
   };
-  return sift<Key>(count, passing, start, hits).hits;
+  auto passing = [=](int64_t first, int i) {
+    return true_bits<Key>(fails, first + i) ^ kAllLanes<std::int8_t>;
+  };
+  return sift<std::int8_t>(count, passing, start, hits).hits;
+}
+
+// The `number`-th, from 1, of the items that have this key.
+template <class Key>
+struct Tie {
+  Key key;
+  int64_t number;
+};
+
+// Where the tie is among the keys, which need padding. Or else -1, and its number is counted from their end.
+template <class Key>
+int64_t find_tie(const Key* keys, int64_t count, Tie<Key>& tie) {
+  auto equal = [keys, wanted = splat(tie.key)](int64_t first) {
+    return Vector<Key>(load(keys + first) == wanted);
+  };
+  for (int64_t first = 0; first < count; first += kWordBits) {
+    uint64_t word = 0;
+    for (int i = 0; i < kWordBits; i += kVectorBytes) word |= true_bits<Key>(equal, first + i) << i;
+    if (count - first < kWordBits) word &= ~(~uint64_t{0} << (count - first));
+    if (tie.number <= __builtin_popcountll(word)) {
+      for (; tie.number > 1; --tie.number) word &= word - 1;
+      return first + __builtin_ctzll(word);
+    }
+    tie.number -= __builtin_popcountll(word);
+  }
+  return -1;
 }
 
 // Tests items without making their keys. Whatever the rule for NaN, the floats whose keys reach a floor form

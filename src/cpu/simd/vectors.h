@@ -151,40 +151,6 @@ uint64_t greater_bits(Vector<Key> a, Vector<Key> b, Vector<Key> c, Vector<Key> d
 }
 #endif
 
-// Whether the instruction set can pack a vector's chosen lanes together.
-template <class Key>
-constexpr bool kCanCompress = kVectorBytes >= 32 && sizeof(Key) >= 4;
-
-#if PYTOPK_VECTOR_BYTES == 32
-// For each set of eight lanes, a byte with the number of each member.
-struct MemberLists {
-  uint64_t of[256] = {};
-  constexpr MemberLists() {
-    for (int set = 1; set < 256; ++set) of[set] = of[set & (set - 1)] << 8 | __builtin_ctz(set);
-  }
-};
-constexpr MemberLists kMemberLists;
-#endif
-
-// Moves the lanes of `keys` in which a > b to its front, and returns their count.
-template <class Key>
-int compress_greater(Vector<Key>& keys, Vector<Key> a, Vector<Key> b) {
-  static_assert(kCanCompress<Key>);
-#if PYTOPK_VECTOR_BYTES == 64
-  const uint64_t lanes = greater_bits<Key>(a, b);
-  keys = Vector<Key>(sizeof(Key) == 4 ? _mm512_maskz_compress_epi32(lanes, __m512i(keys))
-                                      : _mm512_maskz_compress_epi64(lanes, __m512i(keys)));
-  return __builtin_popcountll(lanes);
-#elif PYTOPK_VECTOR_BYTES == 32
-  const unsigned words = _mm256_movemask_ps(__m256(a > b));
-  const __m256i members = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(kMemberLists.of[words]));
-  keys = Vector<Key>(_mm256_permutevar8x32_epi32(__m256i(keys), members));
-  return __builtin_popcount(words) / (sizeof(Key) / 4);
-#else
-  return 0;
-#endif
-}
-
 // The address need not exist.
 void prefetch(const void* address, int64_t offset) {
   __builtin_prefetch(reinterpret_cast<const void*>(std::uintptr_t(address) + offset));
