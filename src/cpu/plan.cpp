@@ -13,6 +13,7 @@ using std::int64_t;
 constexpr int64_t kPanelListBytes = 1 << 19;   // stays in the L2 cache
 constexpr int64_t kMostPackedBytes = 1 << 22;  // stay in some cache
 constexpr int kSampledLengths = 128;
+constexpr int kLeastLaneRows = 8;
 
 int position_bytes(const Problem& problem) { return needs_long_positions(problem) ? 8 : 4; }
 
@@ -35,16 +36,17 @@ double nanoseconds_per_lane_row(const Problem& problem, int n, int k) {
 // A vector of 32 rows costs the same if some are missing, and the first pays for the buffers.
 double nanoseconds_per_plane_row(const Problem& problem, int n) {
   const double row_time = 10 + n * (0.04 + 0.125 * problem.type.size + (rows_interleave(problem) ? 0.1 : 0));
-  return (400 + row_time * std::max<int64_t>(problem.rows, 32)) / problem.rows;
+  return (1000 + row_time * std::max<int64_t>(problem.rows, 32)) / problem.rows;
 }
 
 bool suits_planes(const Problem& problem, int64_t n, int64_t k) {
-  if (problem.operation != Operation::Kth || problem.rows < 8 || n > kMaxPlaneRowItems) return false;
+  if (problem.operation != Operation::Kth || problem.rows < kLeastLaneRows || n > kMaxPlaneRowItems)
+    return false;
   return nanoseconds_per_plane_row(problem, n) <= nanoseconds_per_row(problem, n, k);
 }
 
 bool suits_lanes(const Problem& problem, int64_t n, int64_t k) {
-  if (problem.rows < 8 || n > kMaxLaneRowItems) return false;
+  if (problem.rows < kLeastLaneRows || n > kMaxLaneRowItems) return false;
   const double filled_share = std::min(1.0, problem.rows * problem.type.size / 32.0);
   const double rival = suits_planes(problem, n, k) ? nanoseconds_per_plane_row(problem, n)
                                                    : nanoseconds_per_row(problem, n, k);
@@ -53,6 +55,7 @@ bool suits_lanes(const Problem& problem, int64_t n, int64_t k) {
 
 // The greatest length up to `most`, in steps of 8, at which rows suit a way; or less than 0.
 int longest_that(bool (*suits)(const Problem&, int64_t, int64_t), const Problem& problem, int64_t most) {
+  if (problem.rows < kLeastLaneRows) return -1;
   int64_t length = std::min(most, divide_up(problem.axis.extent, 8) * 8);
   while (length >= 0 && !suits(problem, length, std::min({problem.k, problem.axis.extent, length})))
     length -= 8;
@@ -144,7 +147,8 @@ void plan_ragged(const Problem& problem, Plan& plan) {
   const int64_t mean_length = problem.segmented ? n / problem.rows : n;
   plan.strategy = Strategy::Ragged;
   plan.lane_length = longest_that(suits_lanes, problem, kMaxLaneRowItems);
-  plan.plane_length = longest_that(suits_planes, problem, kMaxPlaneRowItems);
+  plan.plane_length =
+      problem.operation == Operation::Kth ? longest_that(suits_planes, problem, kMaxPlaneRowItems) : -1;
   plan.packs_rows = rows_interleave(problem) && problem.dims[0].extent >= 8 &&
                     n > std::max(plan.lane_length, plan.plane_length) && n <= kMostPackedBytes / kLineBytes;
   plan.shared_length = n;

@@ -15,7 +15,7 @@ using std::int64_t;
 constexpr double kDeviations = 2.8;
 constexpr int64_t kShortRowBytes = 1 << 15;      // their keys stay in the L1 cache
 constexpr int64_t kMostSurveyedBytes = 1 << 20;  // their blocks are still in some cache
-constexpr int64_t kLeastDigitItems = 1 << 10;    // repay a sample
+constexpr int64_t kLeastDigitItems = 256;        // repay a sample
 constexpr int64_t kMostDigitItems = 1 << 18;     // their digits stay in the L2 cache
 constexpr int kMaxSlices = 8;  // each searches the whole list, which soon costs more than it shares out
 constexpr int kMaxGroups = 16384;

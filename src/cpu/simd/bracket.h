@@ -81,17 +81,15 @@ class Bracket {
     int64_t above, at_ceiling, listed, at_floor;
   };
 
-  // One pass makes digits that span a sample and as much again on each side, and no keys are stored. Gives -1
-  // if the items tie often, or the digits leave too many.
+  // One pass makes digits, and stores no keys. They span the samples around the k-th, and as much again on
+  // each side. Gives -1 if the items tie often, or the digits leave too many.
   int64_t find_by_digits(const Row& row) {
     constexpr int kSamples = 16;
     alignas(kLineBytes) Key tile[kTileItems<Key> + kPaddingItems];
     maker_.sample(row, kSamples, 1, tile);
-    int repeats = 0;
-    for (int i = 1; i < kSamples; ++i) repeats += tile[i] == tile[i - 1];
-    if (repeats >= 3) return -1;
-    const CountedKeys<Key> sample(tile, kSamples, worker_);
-    const Unsigned low = sample.least, high = sample.greatest, span = high - low;
+    const SortedSample<Key, kSamples> sample(tile, plan_.n, plan_.k, 1);
+    if (sample.ties_nearby()) return -1;
+    const Unsigned low = sample.near(4), high = sample.near(-4), span = high - low;
     const Key least = low - std::min<Unsigned>(span, low - kLeast<Key>);
     const Key greatest = high + std::min<Unsigned>(span, kGreatest<Key> - high);
 

@@ -34,7 +34,8 @@ Vector<Key> count_in_lanes(const Key* keys, int64_t count, Vector<Key> bars) {
 
 // Needs a vector of padding that does not exceed `bar`.
 template <class Key>
-int64_t count_above(const Key* keys, int64_t count, Key bar, Worker& worker) {
+__attribute__((always_inline)) inline int64_t count_above(const Key* keys, int64_t count, Key bar,
+                                                          Worker& worker) {
   constexpr int64_t kPiece = sizeof(Key) == 1 ? kMaxLaneCount * kLanes<Key> : 1 << 14;
   int64_t total = 0;
   for (int64_t begin = 0; begin < count; begin += kPiece) {
@@ -49,6 +50,23 @@ int64_t count_above(const Key* keys, int64_t count, Key bar, Worker& worker) {
 template <class Key>
 int64_t count_from(const Key* keys, int64_t count, Key floor, Worker& worker) {
   return floor == kLeast<Key> ? count : count_above<Key>(keys, count, floor - 1, worker);
+}
+
+// Moves two bounds in to the nearest keys, one of which must lie between them. Needs padding with the least
+// key.
+template <class Key>
+void shrink_to_keys(const Key* keys, int64_t count, Key& low, Key& high, Worker& worker) {
+  using Unsigned = std::make_unsigned_t<Key>;
+  // Distances inward from each bound, moved into the signed range. Those of keys outside wrap to greater
+  // ones.
+  const Unsigned from = Unsigned(low) - Unsigned(kLeast<Key>), to = Unsigned(high) + Unsigned(kLeast<Key>);
+  auto rises = splat(kGreatest<Key>), falls = rises;
+  for (int64_t first = 0; first < count; first += kLanes<Key>) {
+    const auto own = Vector<Unsigned>(load(keys + first));
+    rises = lesser_of(rises, Vector<Key>(own - from)), falls = lesser_of(falls, Vector<Key>(to - own));
+  }
+  worker.advance(count);
+  low = from + Unsigned(reduce<Key>(rises, lesser_of)), high = to - Unsigned(reduce<Key>(falls, lesser_of));
 }
 
 // Packed keys with their range, and a vector of padding that counts for nothing.
@@ -92,26 +110,12 @@ class CountedKeys {
       high = goes_down ? middle : high, above_high = goes_down ? passing : above_high;
       low = goes_down ? low : middle + 1, from_low = goes_down ? from_low : passing;
       // Between a few values that tie often, halving alone would cross wide gaps bit by bit.
-      if (is_idle && from_low - above_high > 8) shrink_to_keys(low, high, worker);
+      if (is_idle && from_low - above_high > 8) shrink_to_keys(keys_, count_, low, high, worker);
     }
     return low;
   }
 
  private:
-  // Some key must lie between the two.
-  void shrink_to_keys(Key& low, Key& high, Worker& worker) const {
-    auto lows = splat(high), highs = splat(low);
-    const auto from = highs, to = lows;
-    for (int64_t first = 0; first < count_; first += kLanes<Key>) {
-      const auto keys = load(keys_ + first);
-      lows = lesser_of(lows, keys < from ? to : keys);
-      highs = greater_of(highs, keys > to ? from : keys);
-    }
-    worker.advance(count_);
-    low = reduce<Key>(lows, lesser_of);
-    high = reduce<Key>(highs, greater_of);
-  }
-
   const Key* keys_;
   int64_t count_;
 };

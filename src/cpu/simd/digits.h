@@ -8,6 +8,36 @@
 namespace pytopk::cpu {
 namespace {
 
+// A few of some keys, greatest first.
+template <class Key, int kSize>
+struct SortedSample {
+  static constexpr int kLast = kSize - 1;
+
+  Key keys[kSize];
+  int place;  // where the rank-th of all `count` keys is likely to fall
+
+  // With a stride of 1, `all` is the sample as it was drawn.
+  SortedSample(const Key* all, int64_t count, int64_t rank, int64_t stride)
+      : place(std::min<int>(float(rank) * kSize / count, kLast)) {
+    Key drawn[kSize + kLanes<Key>] = {}, ranks[kSize + kLanes<Key>];
+    for (int i = 0; i < kSize; ++i) drawn[i] = all[stride / 2 + i * stride];
+    count_ranks(drawn, kSize, ranks);
+    for (int i = 0; i < kSize; ++i) keys[ranks[i]] = drawn[i];
+  }
+
+  // An odd stride lines up with few periods.
+  SortedSample(const Key* all, int64_t count, int64_t rank)
+      : SortedSample(all, count, rank, (count / kSize - 1) | 1) {}
+
+  Key near(int steps) const { return keys[std::clamp(place + steps, 0, kLast)]; }
+
+  bool ties_nearby() const {
+    int ties = 0;
+    for (int i = 0; i < kLast; ++i) ties += (keys[i] == keys[i + 1]) & (std::abs(i - place) <= 4);
+    return ties >= 2;
+  }
+};
+
 template <class Key>
 class Digits {
   using Unsigned = std::make_unsigned_t<Key>;
@@ -64,25 +94,26 @@ class Digits {
     // The first cuts close in on the two samples around the k-th. Halving would take many to cross the gaps
     // between floats.
     if (count_ >= kLeastSampled) {
-      Digit sorted[kSamples];
-      sort_sample(sorted);
+      const SortedSample<Digit, kSamples> sample(digits_.data(), count_, rank);
       const float share = float(kSamples) / count_;
       int first = 0, last = kSamples - 1;
-      for (float aim = rank * share; first <= last && is_open();) {
+      for (float aim = sample.place; first <= last && is_open();) {
         const int place = std::clamp<int>(aim, first, last);
         const int64_t excess =
-            cut_above(std::clamp(sorted[place] - kLeast<Digit>, range.low, range.high - 1));
+            cut_above(std::clamp(sample.keys[place] - kLeast<Digit>, range.low, range.high - 1));
         const int down = excess >> 63;
         first += (place + 1 - first) & down, last += (place - 1 - last) & ~down;
         aim = place + 0.5f - excess * share;
       }
     }
     while (is_open()) {
-      const int64_t items = range.items(), excess = cut_above((range.low + range.high) / 2);
+      const int64_t items = range.items();
+      cut_above((range.low + range.high) / 2);
       if (range.items() < items || !is_open()) continue;
-      // An empty half suggests the gap around a float's zero, with the items at the far end.
-      const int step = (range.high - range.low) / 16;
-      cut_above(excess < 0 ? range.low + step : range.high - 1 - step);
+      // An empty half tells of ties, or of the gap around a float's zero.
+      Digit low = digit(range.low), high = digit(range.high);
+      shrink_to_keys(digits_.data(), count_, low, high, worker_);
+      range.low = low - kLeast<Digit>, range.high = high - kLeast<Digit>;
     }
     return range;
   }
@@ -100,23 +131,10 @@ class Digits {
     }
   }
 
-  int64_t first_with(int number) const {
-    Tie<Digit> first{digit(number), 1};
-    return find_tie(digits_.data(), count_, first);
-  }
-
  private:
   static constexpr int kSamples = 32, kLeastSampled = 1500;
 
   static Digit digit(int number) { return number + kLeast<Digit>; }
-
-  void sort_sample(Digit* sorted) const {
-    Digit drawn[kSamples], ranks[kSamples];
-    const int64_t stride = (count_ / kSamples - 1) | 1;  // few periods are odd
-    for (int i = 0; i < kSamples; ++i) drawn[i] = digits_.data()[stride / 2 + i * stride];
-    count_ranks(drawn, kSamples, ranks);
-    for (int i = 0; i < kSamples; ++i) sorted[ranks[i]] = drawn[i];
-  }
 
   Worker& worker_;
   Buffer<Digit> digits_;

@@ -6,8 +6,8 @@
 namespace pytopk::cpu {
 namespace {
 
-// Digits leave a few keys, which are copied, and get digits of their own in the next round. Each round gains
-// 15 bits or more of the key, or else cuts the keys to a small part.
+// Digits leave a few keys, which are copied, and get digits of their own in the next round. A round leaves
+// either a small part of the keys, or those of one digit, so there are few on any data.
 template <class Key>
 class KthFinder {
  public:
@@ -21,21 +21,16 @@ class KthFinder {
   // The rank-th greatest key. The keys need padding, and stay as they are.
   Tie<Key> find(Key* keys, int64_t count, int64_t rank) {
     while (!are_few<Key>(count)) {
+      if (const auto tie = find_common(keys, count, rank)) return *tie;
       const CountedKeys<Key> counted(keys, count, worker_);
-      if (counted.least == counted.greatest) return {counted.least, rank};
       digits.reset(count, counted.least, counted.greatest);
       digits.set(0, count, [keys](int64_t first) { return load(keys + first); });
       const auto range = digits.narrow(rank, enough_of(count));
-      rank -= range.above;
-      if (digits.are_exact() && range.low == range.high) return {Key(counted.least + range.low), rank};
-      // So many with one digit most likely tie, which a count tells more quickly than a copy.
-      if (sizeof(Key) >= 4 && range.items() > enough_of(count) + count / 16) {
-        const Key key = keys[digits.first_with(range.low)];
-        if (count_equal(keys, count, key) == range.items()) return {key, rank};
-      }
+      if (digits.are_exact() && range.low == range.high)
+        return {Key(counted.least + range.low), rank - range.above};
       Key* next = kept_.reserve(range.items() + kPaddingItems);
       digits.for_each_in(range, [&](int64_t place) { *next++ = keys[place]; });
-      keys = kept_.data(), count = range.items();
+      keys = kept_.data(), count = range.items(), rank -= range.above;
     }
     store(keys + count, splat(kLeast<Key>));
     const Key key = key_among_few(keys, divide_up(count, kLanes<Key>) * kLanes<Key>, rank);
@@ -43,12 +38,21 @@ class KthFinder {
   }
 
  private:
-  int64_t count_equal(Key* keys, int64_t count, Key key) const {
-    store(keys + count, splat<Key>(~key));
-    Vector<Key> counts{};
-    for (int64_t first = 0; first < count; first += kLanes<Key>) counts -= load(keys + first) == key;
-    worker_.advance(count);
-    return sum_of_counts<Key>(counts);
+  // Where keys tie often, one in a sample is likely to be the answer, which two counts can tell.
+  std::optional<Tie<Key>> find_common(Key* keys, int64_t count, int64_t rank) const {
+    if (sizeof(Key) < 4 || count < 128) return {};
+    const SortedSample<Key, 16> sample(keys, count, rank);
+    if (!sample.ties_nearby()) return {};
+    store(keys + count, splat(kLeast<Key>));
+    for (int place = sample.place, step = 0; place >= 0 && place <= sample.kLast;) {
+      const Key key = sample.keys[place];
+      const int64_t above = count_above(keys, count, key, worker_);
+      if (rank > above && rank <= count_from(keys, count, key, worker_)) return Tie<Key>{key, rank - above};
+      const int wanted = rank > above ? 1 : -1;
+      if (std::exchange(step, wanted) == -wanted) break;  // it lies between two samples
+      while (place >= 0 && place <= sample.kLast && sample.keys[place] == key) place += step;
+    }
+    return {};
   }
 
   Worker& worker_;

@@ -152,10 +152,12 @@ void select_ragged(const Problem& problem, const Plan& plan, Worker& caller) {
   std::vector<RaggedRow> shared_rows;
   std::mutex mutex;
   caller.share(plan.threads, [&](Worker& worker) {
-    std::optional<LaneQueues<LaneSelector<Key>>> lanes;
-    std::optional<LaneQueues<PlaneSelector<Key>>> planes;
-    if (plan.lane_length >= 0) lanes.emplace(problem, plan, plan.lane_length, worker);
-    if (plan.plane_length > plan.lane_length) planes.emplace(problem, plan, plan.plane_length, worker);
+    std::unique_ptr<LaneQueues<LaneSelector<Key>>> lanes;
+    std::unique_ptr<LaneQueues<PlaneSelector<Key>>> planes;
+    if (plan.lane_length >= 0)
+      lanes = std::make_unique<LaneQueues<LaneSelector<Key>>>(problem, plan, plan.lane_length, worker);
+    if (plan.plane_length > plan.lane_length)
+      planes = std::make_unique<LaneQueues<PlaneSelector<Key>>>(problem, plan, plan.plane_length, worker);
     RowPacker<Key> packer;
     RaggedSelector<Key, Position> selector(as_read, kAlone, plan.fault, worker);
     RaggedRow rows[kWordBits];

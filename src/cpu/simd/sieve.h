@@ -62,14 +62,13 @@ uint64_t reaching_bits(Vector<Key> keys, Vector<Key> floors) {
 // A bit for each of kVectorBytes items from `first` on. `test` compares a vector of them.
 template <class Key, class Test>
 __attribute__((always_inline)) inline uint64_t true_bits(const Test& test, int64_t first) {
-#if PYTOPK_VECTOR_BYTES == 64
-  uint64_t bits = 0;
-  for (int i = 0; i < kVectorBytes; i += kLanes<Key>)
-    bits |= greater_bits<Key>(Vector<Key>{}, test(first + i)) << i;
-  return bits;
-#else
-  return lane_bits<std::int8_t>(narrowed<std::int8_t, Key>(test, first));
+#if PYTOPK_VECTOR_BYTES < 64
+  if constexpr (sizeof(Key) < 8) return lane_bits<std::int8_t>(narrowed<std::int8_t, Key>(test, first));
 #endif
+  uint64_t bits = 0;
+#pragma GCC unroll 8
+  for (int i = 0; i < kVectorBytes; i += kLanes<Key>) bits |= lane_bits<Key>(test(first + i)) << i;
+  return bits;
 }
 
 // As `sift`, for the packed keys that reach a floor.

@@ -109,6 +109,11 @@ uint64_t greater_bits(Vector<Key> a, Vector<Key> b) {
   return _mm512_cmpgt_epi64_mask(__m512i(a), __m512i(b));
 }
 
+template <class Key>
+uint64_t lane_bits(Vector<Key> lanes) {
+  return greater_bits<Key>(Vector<Key>{}, lanes);
+}
+
 // A bit for each lane in which a > b or c > d.
 template <class Key>
 uint64_t greater_bits(Vector<Key> a, Vector<Key> b, Vector<Key> c, Vector<Key> d) {
