@@ -95,7 +95,7 @@ def test_argmax_and_surveys_by_blocks(dtype, kind):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint32", "float64", "int64"])
-@pytest.mark.parametrize("n", [33, 127, 128, 255, 256, 1039, 1499, 1500, 2**18, 2**18 + 1])
+@pytest.mark.parametrize("n", [46, 65, 127, 128, 255, 256, 1039, 1499, 1500, 2**18, 2**18 + 1])
 def test_the_kth_by_digits(dtype, n):
     kinds = KINDS if n < 2000 else ["normal", "narrow"]
     for number, (kind, order) in enumerate(zip(kinds, cycle(all_orderings(np.dtype(dtype))))):

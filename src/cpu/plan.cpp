@@ -36,7 +36,7 @@ double nanoseconds_per_lane_row(const Problem& problem, int n, int k) {
 // A vector of 32 rows costs the same if some are missing, and the first pays for the buffers.
 double nanoseconds_per_plane_row(const Problem& problem, int n) {
   const double row_time = 10 + n * (0.04 + 0.125 * problem.type.size + (rows_interleave(problem) ? 0.1 : 0));
-  return (1000 + row_time * std::max<int64_t>(problem.rows, 32)) / problem.rows;
+  return (300 + row_time * std::max<int64_t>(problem.rows, 32)) / problem.rows;
 }
 
 bool suits_planes(const Problem& problem, int64_t n, int64_t k) {
@@ -53,13 +53,14 @@ bool suits_lanes(const Problem& problem, int64_t n, int64_t k) {
   return nanoseconds_per_lane_row(problem, n, k) <= filled_share * rival;
 }
 
-// The greatest length up to `most`, in steps of 8, at which rows suit a way; or less than 0.
+// The greatest length up to `most`, in steps of 8, at which some row may suit a way; or -1.
 int longest_that(bool (*suits)(const Problem&, int64_t, int64_t), const Problem& problem, int64_t most) {
+  const int64_t n = problem.axis.extent, least = problem.lengths.address ? 0 : n;
   if (problem.rows < kLeastLaneRows) return -1;
-  int64_t length = std::min(most, divide_up(problem.axis.extent, 8) * 8);
-  while (length >= 0 && !suits(problem, length, std::min({problem.k, problem.axis.extent, length})))
-    length -= 8;
-  return length;
+  for (int64_t length = std::min(most, divide_up(n, 8) * 8); length >= least; length -= 8) {
+    if (suits(problem, length, std::min({problem.k, n, length}))) return length;
+  }
+  return -1;
 }
 
 void plan_lanes(const Problem& problem, Plan& plan) {
@@ -148,7 +149,7 @@ void plan_ragged(const Problem& problem, Plan& plan) {
   plan.strategy = Strategy::Ragged;
   plan.lane_length = longest_that(suits_lanes, problem, kMaxLaneRowItems);
   plan.plane_length =
-      problem.operation == Operation::Kth ? longest_that(suits_planes, problem, kMaxPlaneRowItems) : -1;
+      longest_that(suits_planes, problem, problem.operation == Operation::Kth ? kMaxPlaneRowItems : -1);
   plan.packs_rows = rows_interleave(problem) && problem.dims[0].extent >= 8 &&
                     n > std::max(plan.lane_length, plan.plane_length) && n <= kMostPackedBytes / kLineBytes;
   plan.shared_length = n;

@@ -87,6 +87,7 @@ class Bracket {
     constexpr int kSamples = 16;
     alignas(kLineBytes) Key tile[kTileItems<Key> + kPaddingItems];
     maker_.sample(row, kSamples, 1, tile);
+    if (tile[kSamples / 3] == tile[2 * kSamples / 3]) return -1;
     const SortedSample<Key, kSamples> sample(tile, plan_.n, plan_.k, 1);
     if (sample.ties_nearby()) return -1;
     const Unsigned low = sample.near(4), high = sample.near(-4), span = high - low;

@@ -120,10 +120,11 @@ class CountedKeys {
   int64_t count_;
 };
 
-// Up to here, comparing all pairs beats a search, whose steps wait for each other.
+// Up to here, comparing all pairs beats a search, whose steps wait for each other and cost as much as so many
+// comparisons of vectors.
 template <class Key>
-bool are_few(int64_t count) {
-  return count <= kMaxLaneCount && count * count <= 128 * kLanes<Key>;
+bool are_few(int64_t count, int comparisons = 128) {
+  return count <= kMaxLaneCount && count * count <= comparisons * kLanes<Key>;
 }
 
 // The rank-th greatest of a few keys, in whole vectors.

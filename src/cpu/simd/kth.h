@@ -20,7 +20,7 @@ class KthFinder {
 
   // The rank-th greatest key. The keys need padding, and stay as they are.
   Tie<Key> find(Key* keys, int64_t count, int64_t rank) {
-    while (!are_few<Key>(count)) {
+    while (!are_few<Key>(count, kComparisonsPerRound)) {
       if (const auto tie = find_common(keys, count, rank)) return *tie;
       const CountedKeys<Key> counted(keys, count, worker_);
       digits.reset(count, counted.least, counted.greatest);
@@ -38,16 +38,24 @@ class KthFinder {
   }
 
  private:
+  static constexpr int kComparisonsPerRound = 512;
+
   // Where keys tie often, one in a sample is likely to be the answer, which two counts can tell.
   std::optional<Tie<Key>> find_common(Key* keys, int64_t count, int64_t rank) const {
+    int64_t above;
+    auto is_kth = [&](Key key) {
+      above = count_above(keys, count, key, worker_);
+      return rank > above && rank <= count_from(keys, count, key, worker_);
+    };
+    store(keys + count, splat(kLeast<Key>));
+    if (const Key key = keys[count / 3]; key == keys[2 * count / 3] && is_kth(key))
+      return Tie<Key>{key, rank - above};
     if (sizeof(Key) < 4 || count < 128) return {};
     const SortedSample<Key, 16> sample(keys, count, rank);
     if (!sample.ties_nearby()) return {};
-    store(keys + count, splat(kLeast<Key>));
     for (int place = sample.place, step = 0; place >= 0 && place <= sample.kLast;) {
       const Key key = sample.keys[place];
-      const int64_t above = count_above(keys, count, key, worker_);
-      if (rank > above && rank <= count_from(keys, count, key, worker_)) return Tie<Key>{key, rank - above};
+      if (is_kth(key)) return Tie<Key>{key, rank - above};
       const int wanted = rank > above ? 1 : -1;
       if (std::exchange(step, wanted) == -wanted) break;  // it lies between two samples
       while (place >= 0 && place <= sample.kLast && sample.keys[place] == key) place += step;

@@ -34,7 +34,7 @@ class PlaneSelector {
       lasts[kLaneOf[row]] = std::max<int>(rows[row].length - 1, 0);
     }
     worker_.advance(count * (n + 1));
-    const int room = n + kPieceItems;
+    const int room = n + kPieceItems;  // for whole pieces
     planes_ = reinterpret_cast<Bytes*>(memory_.reserve((kPlanes + 2) * room * kRows));
     digits_ = planes_ + kPlanes * room, racing_ = digits_ + room;
     const bool are_even = strays == 0 && !problem.segmented;
@@ -50,10 +50,9 @@ class PlaneSelector {
                               padding = padding_item<Key>(problem)](auto slots_of) {
       for (int row = 0; row < count; ++row) {
         const int64_t position = positions[kLaneOf[row]];
-        if (rows[row].k == 0)
-          slots_of(rows[row]).store(0, padding, 0, -1);
-        else
-          slots_of(rows[row]).store(0, load_item<Key>(rows[row].items + position * stride), position);
+        const bool exists = rows[row].k > 0;
+        const Key item = exists ? load_item<Key>(rows[row].items + position * stride) : padding;
+        slots_of(rows[row]).store(0, item, position, exists ? 0 : -1);
       }
     });
   }
