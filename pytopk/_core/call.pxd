@@ -25,6 +25,7 @@ cdef class Call:
     cdef readonly Item value_item
     cdef readonly Item index_item  # None if there is one result
     cdef readonly bint is_empty
+    cdef public int most_threads  # on the CPU; 0 leaves it to set_num_threads
     cdef str method  # of the CPU reference; None for the tuned path
     cdef object overrides  # of the plan, from pytopk._testing; or None
 

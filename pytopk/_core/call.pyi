@@ -13,6 +13,7 @@ class Call:
     index_item: Item | None
     items: tuple[Item, ...]
     is_empty: bool
+    most_threads: int
     def adapted(self, axis: int, shape: tuple[int, ...], index_item: Item | None) -> Call: ...
     def merging(self, arrays: Arrays, axis: int, offset: int, index_item: Item) -> Call: ...
 

@@ -43,7 +43,7 @@ cdef class Call:
         cdef Call call = Call.__new__(Call)
         call.function, call.k, call.value_item = self.function, self.k, self.value_item
         call.ordering, call.sorted = self.ordering, self.sorted
-        call.method, call.overrides = self.method, self.overrides
+        call.method, call.overrides, call.most_threads = self.method, self.overrides, self.most_threads
         call.axis, call.shape, call.index_item, call.is_empty = axis, shape, index_item, 0 in shape
         return call
 

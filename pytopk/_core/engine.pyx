@@ -101,7 +101,7 @@ cdef native.CpuPlan plan_for_cpu(Call call, const Problem* problem):
     if call.overrides is not None:
         overrides.fault = <native.Fault><int>call.overrides.fault
         overrides.uses_all_threads = call.overrides.all_cpu_threads
-    return native.make_cpu_plan(problem[0], cpu_threads, overrides)
+    return native.make_cpu_plan(problem[0], call.most_threads or cpu_threads, overrides)
 
 
 cdef bool is_interrupted() noexcept nogil:

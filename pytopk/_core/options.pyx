@@ -7,6 +7,7 @@ from pytopk._core.native cimport kFlatAxis
 import numpy as np
 from numpy.exceptions import AxisError
 
+from pytopk._core.lazy import refuse_lazy
 from pytopk._core.view import INT32, INT64
 
 cdef dict index_items = {}  # by what callers have passed as index_dtype
@@ -15,6 +16,8 @@ cdef dict index_items = {}  # by what callers have passed as index_dtype
 cpdef object parse_integer(str name, value):
     if type(value) is int:
         return value
+    if hasattr(value, "__dask_graph__"):  # spares other integers a call
+        refuse_lazy(name, value)
     try:
         # Not every library's rank-0 array has __index__, and PyTorch's also takes bools and higher ranks.
         number = value.item() if getattr(value, "ndim", None) == 0 else value
