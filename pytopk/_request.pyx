@@ -3,7 +3,7 @@
 cimport cython
 from cpython.object cimport PyObject, PyTypeObject
 
-from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK_GRAD, TOPK_MASK
+from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_MASK
 from pytopk._core.options cimport parse_axis, parse_flag, parse_index_dtype, parse_ordering
 from pytopk._core.out cimport check_out
 from pytopk._core.rules cimport check_integers, fit_call, item_for_ids, parse_count
@@ -11,7 +11,7 @@ from pytopk._core.view cimport HOST_DEVICE, NO_MEMORY_ADDRESS, Item
 
 import numpy as np
 
-from pytopk._adapters import ADAPTERS_BY_TYPE, find_adapter
+from pytopk._adapters import ADAPTERS_BY_TYPE, find_adapter, is_dask_array
 from pytopk._adapters.foreign_arrays import FOREIGN, is_producer
 from pytopk._core import engine
 from pytopk._core.call import FUNCTIONS
@@ -104,8 +104,10 @@ cdef class Request:
         if isinstance(array, (list, tuple)) and is_empty_list(array):
             array = np.array(array, np.int64)  # NumPy would make it floats
         try:
-            owner = self.adapter if self.adapter.places_inputs else adapter_of(array)
-            if owner is not self.adapter and owner.places_inputs:
+            owner = adapter_of(array)
+            if self.adapter.places_inputs:
+                owner = self.adapter
+            elif owner.places_inputs:
                 if owner.view(array, None).traced:
                     raise TypeError("is a JAX tracer, so x must be a JAX array")
                 owner = FOREIGN  # which finds its memory
@@ -194,7 +196,15 @@ cdef class Request:
         return pack(results)
 
     cdef object run(self):
-        self.view_inputs()
+        try:
+            self.view_inputs()
+        except TypeError:  # no adapter takes a Dask array, so that other calls need not ask about one
+            if self.function != TOPK or not is_dask_array(self.x):
+                raise
+        if self.adapter is None:
+            from pytopk._dask import graph
+
+            return graph.topk(self)
         if self.traced and not self.adapter.places_inputs:
             # A mask has no gradient to follow.
             if self.function != TOPK_MASK or self.lacks_memory() or self.adapter.is_recording():
@@ -202,13 +212,19 @@ cdef class Request:
         self.check()
         return self.select()
 
-    def run_on_memory(self):
+    def run_on_memory(self, int most_threads=0):
         """Runs behind the back of any tracing. Returns None if an input has no memory."""
         self.view_inputs()
         if self.traced and self.lacks_memory():
             return None
         self.check()
+        self.call.most_threads = most_threads
         return self.select()
+
+    def check_alone(self):
+        self.view_inputs()
+        self.check()
+        return self.call
 
     def run_reference(self, str method):
         self.view_inputs()
@@ -220,8 +236,7 @@ cdef class Request:
 
     def explain(self, facts=None):
         """With `facts`, as if x lay on a GPU that has them."""
-        self.view_inputs()
-        self.check()
+        self.check_alone()
         if facts is not None:
             return engine.explain(self.call, self.arrays, 0, facts)
         if self.target != self.arrays.x.device:
@@ -229,6 +244,5 @@ cdef class Request:
         return engine.explain(self.call, self.arrays, self.target)
 
     def sampled_positions(self):
-        self.view_inputs()
-        self.check()
+        self.check_alone()
         return engine.sampled_positions(self.call, self.arrays, self.target)

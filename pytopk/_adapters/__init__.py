@@ -8,12 +8,17 @@ import numpy as np
 from pytopk._adapters.base import Adapter
 from pytopk._adapters.foreign_arrays import FOREIGN, is_producer
 from pytopk._adapters.numpy_arrays import NUMPY
+from pytopk._core.lazy import refuse_lazy
 
 ADAPTERS_BY_TYPE: dict[type, Adapter] = {np.ndarray: NUMPY}
 
 
 def _is_instance(x: object, module: str, name: str) -> bool:
     return isinstance(x, getattr(sys.modules.get(module), name, ()))
+
+
+def is_dask_array(x: object) -> bool:
+    return _is_instance(x, "dask.array", "Array")
 
 
 @functools.cache
@@ -35,6 +40,7 @@ def adapter_of_library(name: str) -> Adapter:
 
 
 def _library_adapter(x: object) -> Adapter | None:
+    refuse_lazy("x", x)
     if _is_instance(x, "numpy.ma", "MaskedArray"):
         raise TypeError("x is a masked array, which is not supported; pass x.filled(value)")
     if hasattr(x, "todense"):

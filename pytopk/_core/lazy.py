@@ -6,7 +6,8 @@ import sys
 def _is_lazy(value: object) -> bool:
     if isinstance(value, (list, tuple)):
         # The first item tells a list of arrays from one of numbers, which would be slow to search.
-        return any(map(_is_lazy, value if value and getattr(value[0], "ndim", 0) else value[:1]))
+        holds_arrays = len(value) > 0 and getattr(value[0], "ndim", 0) != 0
+        return any(map(_is_lazy, value if holds_arrays else value[:1]))
     return hasattr(value, "__dask_graph__") and bool(sys.modules["dask"].is_dask_collection(value))
 
 

@@ -1,0 +1,1 @@
+"""Top-k of a Dask array: the checks at the call, the graph, and the tasks in it."""
