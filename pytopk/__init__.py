@@ -10,6 +10,7 @@ if _find_spec("pytopk._selection") is None:
 
 from pytopk import compat, reference
 from pytopk._beyond.accumulator import Accumulator
+from pytopk._beyond.sharded import sharded_topk
 from pytopk._core.engine import VERSION as _VERSION
 from pytopk._core.results import Plan, TopK
 from pytopk._devices import devices
@@ -31,6 +32,7 @@ __all__ = [
     "reference",
     "segmented_topk",
     "set_num_threads",
+    "sharded_topk",
     "topk",
     "topk_grad",
     "topk_mask",
