@@ -178,8 +178,23 @@ def record_messages(rank, calls):
 @among("gloo", "nccl")
 def test_a_repeated_call_sends_one_message_of_k_candidates(world):
     five, six = (16 + 4 * k * (4 + 8) for k in (5, 6))
-    for sizes in world.run(record_messages, [(100, 5), (100, 5), (9000, 5), (100, 6), (100, 6)]):
-        assert sizes == [[16, five], [five], [five], [five, six], [six]]
+    for sizes in world.run(record_messages, [(100, 5), (100, 5), (9000, 5), (100, 6), (100, 6), (100, 5)]):
+        assert sizes == [[16, five], [five], [five], [five, six], [six], [six, five]]
+
+
+def select_many_ks(rank, ks):
+    from pytopk._beyond.sharded.link import link_of
+
+    shard = tensor(rank, make((100, 1000)))
+    for k in ks:
+        pytopk.sharded_topk(shard, k)
+    return [each.message.received.nbytes for each in link_of(rank.dist.group.WORLD, None).kept.values()]
+
+
+@among("gloo")
+def test_the_kept_buffers_are_bounded(world):
+    for sizes in world.run(select_many_ks, [300, 301, 302, 303, 1000]):
+        assert 0 < sum(sizes) <= 4 << 20
 
 
 def select_in_subgroup(rank, members, shards, ks):

@@ -73,7 +73,8 @@ def process_figure(file, name):
 
 
 def peak_mb(way, shard, k):
-    way(shard[:1, :1], 1)  # so that the next call makes its buffers anew
+    """Of a call with a new k, which has to make its buffers."""
+    k += 1
     if shard.is_cuda:
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
@@ -98,7 +99,7 @@ def sent_kb(way, shard, k, calls=4):
 def measure(rows, length, k, device):
     shard = torch.randn(rows, length, device=device)
     check(shard, k)
-    timed = {name: (way, [k]) for name, way in WAYS.items()} | {"changing": (pytopk.sharded_topk, [k - 1, k])}
+    timed = {name: (way, [k]) for name, way in WAYS.items()} | {"two_ks": (pytopk.sharded_topk, [k - 1, k])}
     turns = [{name: median_us(way, shard, ks) for name, (way, ks) in timed.items()} for _ in range(TURNS)]
     line = {"rows": rows, "shard": length, "k": k}
     line |= {f"{name}_us": min(turn[name] for turn in turns) for name in timed}

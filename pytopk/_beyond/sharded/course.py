@@ -38,9 +38,7 @@ def _run(shard: Any, k: Any, axis: Any, group: Any, ids: Any, options: dict[str,
         terms = read_terms(shard, k, axis, ids, options)
         length = shard.shape[terms.axis]
         link.check_device(shard.device)
-        candidates = link.kept
-        if candidates is None or candidates.terms != terms:
-            candidates = Candidates(terms, link.ranks, shard.device)
+        candidates = link.kept.get(terms) or Candidates(terms, link.ranks, shard.device)
         candidates.nominate(shard, ids)
         results, reserve = candidates.allocate()
     except Exception as error:
@@ -50,7 +48,7 @@ def _run(shard: Any, k: Any, axis: Any, group: Any, ids: Any, options: dict[str,
     lengths, digests = link.opening.exchange_headers(group, length, candidates.digest)
     if _FAILED in lengths or digests.count(candidates.digest) < link.ranks or terms.misfit(sum(lengths)):
         raise fault()
-    if candidates is not link.kept:
+    if candidates is not link.last:
         link.keep(candidates)
         candidates.message.exchange(group)
     del reserve

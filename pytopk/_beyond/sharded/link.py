@@ -8,9 +8,11 @@ import torch.distributed as dist
 
 from pytopk._beyond.sharded.candidates import Candidates
 from pytopk._beyond.sharded.message import HEADER_BYTES, Message, upload
+from pytopk._beyond.sharded.terms import Terms
 
 _REPORT_BYTES = 2048  # hold the terms of any shape, and the start of an error's text
-_MOST_KEPT_BYTES = 4 << 20  # of all ranks' messages; beside more, a second collective costs little
+_MOST_KEPT_BYTES = 4 << 20  # of received messages; beside more, new buffers and a collective cost little
+_MOST_KEPT_CALLS = 64
 
 
 class Link:
@@ -23,17 +25,24 @@ class Link:
         self._stream = torch.cuda.current_stream(self._device) if self._device.type == "cuda" else None
         self._bare_header = Message(HEADER_BYTES, self.ranks, self._device)
         self._reports = Message(_REPORT_BYTES, self.ranks, self._device)
-        self.kept: Candidates | None = None  # those of the last good call
+        self.kept: dict[Terms, Candidates] = {}  # making them takes longer than a small call
+        self.last: Candidates | None = None  # those of the last good call, if they were kept
 
     @property
     def opening(self) -> Message:
         """The first message of the next call. It has one size on all ranks."""
-        return self._bare_header if self.kept is None else self.kept.message
+        return self._bare_header if self.last is None else self.last.message
 
     def keep(self, candidates: Candidates) -> None:
         received = candidates.message.received
-        is_worth_it = received.device == self._device and received.numel() <= _MOST_KEPT_BYTES
-        self.kept = candidates if is_worth_it else None
+        if received.device != self._device or received.numel() > _MOST_KEPT_BYTES:
+            self.last = None
+            return
+        if candidates.terms not in self.kept:
+            held = sum(other.message.received.numel() for other in self.kept.values())
+            if held + received.numel() > _MOST_KEPT_BYTES or len(self.kept) == _MOST_KEPT_CALLS:
+                self.kept.clear()
+        self.last = self.kept[candidates.terms] = candidates
 
     def follow_stream(self) -> None:
         """Orders this call's use of the buffers after that of the last."""
