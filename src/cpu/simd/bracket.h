@@ -61,7 +61,9 @@ class Bracket {
 
   void select(const RaggedRow& row) {
     int64_t position = -1;
-    if constexpr (sizeof(Key) >= 4) position = plan_.tries_digits ? find_by_digits(row) : -1;
+    // Arrays with long positions are too rare to compile this twice.
+    if constexpr (sizeof(Key) >= 4 && sizeof(Position) == 4)
+      position = plan_.tries_digits ? find_by_digits(row) : -1;
     if (position < 0) {
       survey_.reserve(plan_.survey_keys);
       position = plan_.survey == Survey::Keys ? find_in_short(row) : find_in_long(row);

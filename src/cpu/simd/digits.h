@@ -79,7 +79,7 @@ class Digits {
   }
 
   // A range that holds the rank-th greatest: one digit, or no more than `enough` items.
-  Range narrow(int64_t rank, int64_t enough) const {
+  __attribute__((noinline)) Range narrow(int64_t rank, int64_t enough) const {
     store(digits_.data() + count_, splat(kLeast<Digit>));
     Range range{0, greatest_digit_, 0, count_};
     auto is_open = [&] { return range.low < range.high && range.items() > enough; };

@@ -19,7 +19,7 @@ class KthFinder {
   static int64_t enough_of(int64_t count) { return 16 + count / 256; }
 
   // The rank-th greatest key. The keys need padding, and stay as they are.
-  Tie<Key> find(Key* keys, int64_t count, int64_t rank) {
+  __attribute__((noinline)) Tie<Key> find(Key* keys, int64_t count, int64_t rank) {
     while (!are_few<Key>(count, kComparisonsPerRound)) {
       if (const auto tie = find_common(keys, count, rank)) return *tie;
       const CountedKeys<Key> counted(keys, count, worker_);

@@ -17,26 +17,19 @@ class Marker {
 
   void mark_rows(Piece piece) {
     const int64_t stride = maker_.problem.axis.value_stride;
-    maker_.with_encoder([&](auto keys_of) __attribute__((flatten)) {
-      for_each_row(maker_.problem, piece.first_row, piece.end_row, [&](int64_t, Offsets offsets) {
-        const Cut cut = cut_at(offsets);
-        const auto bars = keys_of(splat(maker_.native(cut.item)));
-        // No bar lies below the least key, but then all items up to the k-th win.
-        const bool is_least = bars[0] == kLeast<Key>;
-        for (int64_t start = piece.begin; start < piece.end; start += kTileItems<Key>) {
-          const int count = std::min<int64_t>(kTileItems<Key>, piece.end - start);
-          const int present = std::clamp<int64_t>(cut.row.length - start, 0, count);
-          const int ties = std::clamp<int64_t>(cut.position + 1 - start, 0, count);
-          const int read = std::max(present, std::min(count, kVectorBytes));
-          write(cut.row.values + start * stride, stride, count, [&](char* marks) {
-            if (present > 0)
-              compare(maker_.packed(cut.row, start, read, keys_), read, keys_of, bars, is_least ? 0 : ties,
-                      marks);
-            if (is_least) std::memset(marks, 1, ties);
-            if (present < count) std::memset(marks + present, 0, count - present);
-          });
-        }
-      });
+    for_each_row(maker_.problem, piece.first_row, piece.end_row, [&](int64_t, Offsets offsets) {
+      const Cut cut = cut_at(offsets);
+      for (int64_t start = piece.begin; start < piece.end; start += kTileItems<Key>) {
+        const int count = std::min<int64_t>(kTileItems<Key>, piece.end - start);
+        const int present = std::clamp<int64_t>(cut.row.length - start, 0, count);
+        const int ties = std::clamp<int64_t>(cut.position + 1 - start, 0, count);
+        const int read = std::max(present, std::min(count, kVectorBytes));  // which spares a copy
+        write(cut.row.values + start * stride, stride, count, [&](char* marks) {
+          if (present > 0)
+            compare(maker_.packed(cut.row, start, read, keys_), read, maker_.native(cut.item), ties, marks);
+          if (present < count) std::memset(marks + present, 0, count - present);
+        });
+      }
     });
   }
 
@@ -112,16 +105,22 @@ class Marker {
   // Up to kEdge flags, of which the first `count` are -1 and the others 0.
   const Key* flags(int64_t count) const { return edge_ + kEdge - count; }
 
-  // Marks the packed items that exceed a bar, or among the first `ties` reach it.
-  template <class KeysOf>
-  void compare(const char* items, int count, KeysOf keys_of, Vector<Key> bars, int ties, char* marks) {
+  // Marks the packed items that beat `cut`, or among the first `ties` equal it.
+  __attribute__((noinline)) void compare(const char* items, int count, Key cut, int ties, char* marks) {
     if (count < kVectorBytes) items = static_cast<char*>(std::memmove(keys_, items, count * sizeof(Key)));
-    write_flags(count, marks, [&](int64_t first, int64_t i) {
-      const char* const address = items + (first + i) * sizeof(Key);
-      if (i * sizeof(Key) % kLineBytes == 0) prefetch(address, kAheadBytes);
-      const Key* const lowered = flags(std::clamp<int64_t>(ties - first, 0, kVectorBytes));
-      return Vector<Key>(keys_of(load<Key>(address)) > bars + load(lowered + i));
+    bool is_least;
+    maker_.with_encoder([&](auto keys_of) __attribute__((flatten)) {
+      // The bar is one lower where a tie wins. None lies below the least key, but then all those items win.
+      const auto bars = keys_of(splat(cut));
+      is_least = bars[0] == kLeast<Key>;
+      write_flags(count, marks, [=, lowered = is_least ? 0 : ties](int64_t first, int64_t i) {
+        const char* const address = items + (first + i) * sizeof(Key);
+        if (i * sizeof(Key) % kLineBytes == 0) prefetch(address, kAheadBytes);
+        const auto steps = load(flags(std::clamp<int64_t>(lowered - first, 0, kVectorBytes)) + i);
+        return Vector<Key>(keys_of(load<Key>(address)) > bars + steps);
+      });
     });
+    if (is_least) std::memset(marks, 1, ties);
   }
 
   // flags_at(first, i) gives the vector at first + i, where i is below kVectorBytes.
