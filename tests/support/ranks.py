@@ -38,7 +38,7 @@ class World:
     def __init__(self, size, backend, library, store):
         self.size, self._pipes, self._processes = size, [], []
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["torch", "pytest"])  # imported once for all ranks
+        context.set_forkserver_preload(["torch", "pytest", "ml_dtypes"])  # imported once for all ranks
         for number in range(size):
             near, far = context.Pipe()
             process = context.Process(target=_serve, args=(far, number, size, backend, library, store))
