@@ -128,15 +128,25 @@ def test_unknown_sizes_along_other_axes():
     assert_same(computed(result), Ranking(x[keeps], -1, lengths[keeps]).topk(9, -np.arange(30)))
 
 
-@pytest.mark.parametrize("axis", [None, 0, 1])
-@pytest.mark.parametrize("optimize_graph", [True, False])
-def test_each_chunk_is_read_once_for_both_results(axis, optimize_graph):
+WAYS_TO_COMPUTE = {
+    "together": lambda result: dask.compute(*result),
+    "unoptimized": lambda result: dask.compute(*result, optimize_graph=False),
+    "with_later_work": lambda result: dask.compute(result.values * 1, result.indices + 0),
+    "optimized_first": lambda result: dask.compute(*dask.optimize(*result)),
+    "optimized_apart": lambda result: dask.compute(*(dask.optimize(part)[0] for part in result)),
+    "persisted": lambda result: [part.compute() for part in dask.persist(*result)],
+    "in_a_delayed": lambda result: dask.delayed(tuple)(list(result)).compute(),
+}
+
+
+@pytest.mark.parametrize(("axis", "chunks"), [(None, (7, 3)), (0, (7, 30)), (1, (7, 3)), (1, (7, 60))])
+@pytest.mark.parametrize("way", WAYS_TO_COMPUTE)
+def test_each_chunk_is_read_once_for_both_results(axis, chunks, way):
     x, reads = make((20, 60)), []
-    source = watched(x, (7, 3), reads.append)
-    values, indices = pytopk.topk(source, 4, axis)
+    source = watched(x, chunks, reads.append)
+    result = pytopk.topk(source, 4, axis)
     assert not reads
-    both = dask.compute(values * 1, indices + 0, scheduler="threads", optimize_graph=optimize_graph)
-    assert_same(both, stable_topk(x, 4, axis))
+    assert_same(WAYS_TO_COMPUTE[way](result), stable_topk(x, 4, axis))
     assert sorted(reads) == every_block(source)
 
 

@@ -57,6 +57,12 @@ def test_out_and_stream_are_refused(option):
         pytopk.topk(unreadable(X, 3), 2, **option)
 
 
+def test_array_expressions_are_refused():
+    x = unreadable(X, 3)
+    with dask.config.set({"array.query-planning": True}), pytest.raises(TypeError, match="query-planning"):
+        pytopk.topk(x, 2)
+
+
 def test_unknown_sizes_are_refused_where_they_matter():
     x = unreadable(X, 2)
     rows = x[x[:, 0] > 0]

@@ -3,6 +3,7 @@
 from math import isnan
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 
@@ -61,6 +62,8 @@ def _chunked(array: Any, view: View | None, x: da.Array, chunks: tuple[Any, ...]
 def check(request: Request) -> tuple[Job, da.Array | None, da.Array | None]:
     """The job, and its lengths and ids in chunks that go with those of x."""
     x = request.x
+    if dask.config.get("array.query-planning", False):
+        raise TypeError("x is one of Dask's experimental array expressions; turn array.query-planning off")
     for name in ("out", "stream"):
         if getattr(request, name) is not None:
             raise ValueError(f"{name} cannot be given for a Dask array, whose results are computed later")

@@ -23,6 +23,13 @@ _MERGED_BYTES = 64 << 20  # that a task takes in, unless two parts are more
 Block = tuple[int, ...]
 
 
+class _Unfused(Task):  # type: ignore[misc]
+    """Optimized apart from the other result, it would absorb a root that both need, and repeat its reads."""
+
+    __slots__ = ()
+    block_fusion = True
+
+
 def _fan_in(job: Job, x: da.Array) -> int:
     others = [] if job.axis is None else x.chunksize[: job.axis] + x.chunksize[job.axis + 1 :]
     part_bytes = prod(n for n in others if not isnan(n)) * job.k * (x.itemsize + 8)
@@ -94,7 +101,7 @@ def topk(request: Request) -> TopK:
     results = []
     for member, dtype in enumerate((job.dtype, job.index_dtype)):
         name = f"topk-{TopK._fields[member]}-{token}"
-        layer = {(name, *row): Task((name, *row), getitem, root, member) for row, root in roots.items()}
+        layer = {(name, *row): _Unfused((name, *row), getitem, root, member) for row, root in roots.items()}
         layers = {**graph.layers, name: MaterializedLayer(layer)}
         own_graph = HighLevelGraph(layers, {**graph.dependencies, name: {shared}})
         meta = tasks.library_of(x._meta).empty((0,) * len(chunks), dtype)
