@@ -1,9 +1,9 @@
 """Top-k of a stream of chunks."""
 
 import threading
+from dataclasses import replace
 from typing import Any, Literal, Self, SupportsIndex
 
-from pytopk._adapters.base import Adapter
 from pytopk._beyond import stored
 from pytopk._beyond.kinds import Kind, view_chunk
 from pytopk._beyond.merging import Best, Merger
@@ -15,6 +15,17 @@ from pytopk._request import open_call
 
 _MOST_ITEMS = 2**63 - 1
 _CHEAP_BYTES = 1 << 14  # of values, which take less time to merge than a step takes to start
+
+
+def _is_worth_merging(part: Best, width: int, axis: int) -> bool:
+    return part.values.nbytes <= _CHEAP_BYTES or 2 * width >= part.values.shape[axis]
+
+
+def _settled(merger: Merger, parts: tuple[Best, ...]) -> tuple[Best, ...]:
+    axis = merger.axis
+    while len(parts) > 1 and _is_worth_merging(parts[-2], parts[-1].values.shape[axis], axis):
+        parts = (*parts[:-2], merger.add_best(parts[-2], parts[-1]))
+    return parts
 
 
 class Accumulator:
@@ -45,7 +56,7 @@ class Accumulator:
     ) -> None:
         self._call = open_call(k, largest, nan, by)
         axis = parse_integer("axis", axis)
-        self._options = {"k": self._call.k, "axis": axis, "largest": bool(largest), "nan": nan, "by": by}
+        self._options: dict[str, Any] = dict(k=self._call.k, axis=axis, largest=bool(largest), nan=nan, by=by)
         self._lock = threading.Lock()
         self._seen = Ranges()
         self._kind: Kind | None = None
@@ -73,18 +84,20 @@ class Accumulator:
         with self._lock:
             if self._kind is not None and kind != self._kind:
                 self._kind.refuse(kind, "chunk")
-            start = self._seen.end if offset is None else parse_count("offset", offset)
+            end, parts = self._seen.end, self._parts
+            start = end if offset is None else parse_count("offset", offset)
             if start + length > _MOST_ITEMS:
                 raise ValueError(f"offset={start} puts the chunk's end past 2**63 - 1")
-            self._refuse_overlap("chunk", start, start + length)
-            if length == 0 and self._parts:
+            if start < end:
+                self._refuse_overlap("chunk", start, start + length)
+            if length == 0 and parts:
                 return
-            merger, parts = self._merger(kind, adapter), self._parts
-            if parts and self._is_worth_merging(parts[-1], length, kind):
+            merger = Merger(self._call, kind.axis, adapter, kind.device)
+            if parts and _is_worth_merging(parts[-1], length, kind.axis):
                 parts = (*parts[:-1], merger.add_chunk(parts[-1], view, start))
             else:
                 parts = (*parts, merger.add_chunk(None, view, start))
-            self._kind, self._parts = kind, self._settled(merger, parts, kind)
+            self._kind, self._parts = kind, _settled(merger, parts)
             self._seen.add(start, start + length)
 
     def merge(self, other: "Accumulator") -> None:
@@ -104,15 +117,15 @@ class Accumulator:
             self._refuse_other_options(other._options, kind)
             if kind is None or other_kind is None:
                 return
-            if (moved := other_kind._replace(library=kind.library, device=kind.device)) != kind:
+            if (moved := replace(other_kind, library=kind.library, device=kind.device)) != kind:
                 kind.refuse(moved, "other")
             for start, stop in ranges:
                 self._refuse_overlap("other", start, stop)
             parts = self._parts or other_parts
             if self._parts:
-                merger = self._merger(kind, kind.adapter())
+                merger = self._merger(kind)
                 for part in other_parts:
-                    parts = self._settled(merger, (*parts, part), kind)
+                    parts = _settled(merger, (*parts, part))
             self._kind, self._parts = kind, parts
             for start, stop in ranges:
                 self._seen.add(start, stop)
@@ -128,7 +141,7 @@ class Accumulator:
             kind, parts, end = self._kind, self._parts, self._seen.end
         if kind is None:
             raise ValueError("the accumulator has seen no chunk, so its result has no shape or dtype")
-        merger, rest = self._merger(kind, kind.adapter()), None
+        merger, rest = self._merger(kind), None
         for part in parts[:0:-1]:
             rest = merger.add_best(rest, part)
         return kind.result(merger.add_best(rest, parts[0], kind.index_item(end)))
@@ -151,17 +164,8 @@ class Accumulator:
         with self._lock:
             return self._kind, self._parts, list(self._seen)
 
-    def _merger(self, kind: Kind, adapter: Adapter) -> Merger:
-        return Merger(self._call, kind.axis, adapter, kind.device)
-
-    @staticmethod
-    def _is_worth_merging(part: Best, width: int, kind: Kind) -> bool:
-        return part.values.nbytes <= _CHEAP_BYTES or 2 * width >= part.values.shape[kind.axis]
-
-    def _settled(self, merger: Merger, parts: tuple[Best, ...], kind: Kind) -> tuple[Best, ...]:
-        while len(parts) > 1 and self._is_worth_merging(parts[-2], parts[-1].values.shape[kind.axis], kind):
-            parts = (*parts[:-2], merger.add_best(parts[-2], parts[-1]))
-        return parts
+    def _merger(self, kind: Kind) -> Merger:
+        return Merger(self._call, kind.axis, kind.adapter(), kind.device)
 
     def _refuse_overlap(self, name: str, start: int, stop: int) -> None:
         if overlap := self._seen.first_overlap(start, stop):

@@ -1,6 +1,7 @@
 """What all the chunks of one array have in common."""
 
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 from pytopk._adapters import adapter_of_library
 from pytopk._adapters.base import Adapter
@@ -12,7 +13,8 @@ from pytopk._devices import choose_device
 from pytopk._request import adapter_of, renamed
 
 
-class Kind(NamedTuple):
+@dataclass(slots=True)
+class Kind:
     library: str
     device: int
     item: Item

@@ -1,6 +1,7 @@
 """The merge step on an array library's memory and current stream."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from pytopk._adapters.base import Adapter
 from pytopk._core.call import Arrays, Call
@@ -9,7 +10,8 @@ from pytopk._cuda import staging
 from pytopk._cuda.streams import LEGACY, parse_stream
 
 
-class Best(NamedTuple):
+@dataclass(slots=True)
+class Best:
     """The best items of each row in part of the data: sorted, packed in C order, and never written again."""
 
     values: View
@@ -18,7 +20,8 @@ class Best(NamedTuple):
     stream: Any = None  # on which they were written; kept, as later work on another stream must follow it
 
 
-class Merger(NamedTuple):
+@dataclass(slots=True)
+class Merger:
     """Joins partial results on one device, in the order of `call` and up to its k. It checks nothing."""
 
     call: Call
@@ -41,9 +44,9 @@ class Merger(NamedTuple):
         return staging.send(values, self.device, LEGACY), staging.send(indices, self.device, LEGACY)
 
     def _step(self, best: Best | None, x: View, ids: View | None, offset: int, index_item: Item) -> Best:
-        _, axis, adapter, device = self
+        adapter, device = self.adapter, self.device
         arrays = Arrays((x, None, None, ids), (), best and self._nearby(best))
-        call = self.call.merging(arrays, axis, offset, index_item)
+        call = self.call.merging(arrays, self.axis, offset, index_item)
         current, handle, given = None, 0, None
         if device != HOST:
             current = adapter.current_stream(device)

@@ -27,6 +27,9 @@ class Ranges:
         """For a range with no overlap."""
         if start == stop:
             return
+        if self._bounds and self._bounds[-1] == start:  # the usual case, which should be quick
+            self._bounds[-1] = stop
+            return
         first, last = bisect_left(self._bounds, start), bisect_right(self._bounds, stop)
         # A bound that two ranges share goes, which joins them.
         self._bounds[first:last] = [start] * (first % 2 == 0) + [stop] * (last % 2 == 0)

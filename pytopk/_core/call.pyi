@@ -27,4 +27,9 @@ class Arrays:
     inputs: tuple[View, View | None, View | None, View | None]
     results: list[View]
     best: tuple[View, View] | None
-    def __init__(self, inputs: Sequence[View | None], results: Sequence[View] = (), best: tuple[View, View] | None = None) -> None: ...
+    def __init__(
+        self,
+        inputs: Sequence[View | None],
+        results: Sequence[View] = (),
+        best: tuple[View, View] | None = None,
+    ) -> None: ...

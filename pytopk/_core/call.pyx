@@ -15,9 +15,9 @@ cdef class Call:
 
     cdef tuple fields(self):
         return (
-            self.function, self.axis, self.k, self.offset, self.shape, self.ordering.largest, self.ordering.nan_last,
-            self.ordering.by_magnitude, self.sorted, self.value_item, self.index_item, self.method,
-            self.overrides,
+            self.function, self.axis, self.k, self.offset, self.shape, self.ordering.largest,
+            self.ordering.nan_last, self.ordering.by_magnitude, self.sorted, self.value_item, self.index_item,
+            self.method, self.overrides,
         )
 
     def __eq__(self, other):

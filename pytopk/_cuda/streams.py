@@ -19,6 +19,8 @@ PER_THREAD = 2
 
 def parse_stream(stream: Any) -> int:
     """The handle of any form of the `stream` argument."""
+    if type(stream) is int and 0 <= stream < 2**64:
+        return stream or LEGACY
     if hasattr(stream, "__cuda_stream__"):
         handle = stream.__cuda_stream__()[1]
     elif type(stream).__name__ in ("CUstream", "cudaStream_t"):

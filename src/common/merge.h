@@ -1,6 +1,8 @@
 // The two lists that Merge joins, and its result, for one row.
 #pragma once
 
+#include <type_traits>
+
 #include "common/integers.h"
 #include "common/key.h"
 
@@ -8,34 +10,61 @@ namespace pytopk {
 
 template <class Bits>
 class MergedRow {
+  using Word = std::conditional_t<sizeof(Bits) == 8, std::uint64_t, std::uint32_t>;
+
  public:
   // Entries are distinct, as their indices are. Padding loses to any other, by its index if need be.
   struct Entry {
-    std::uint64_t key, index;
+    Word key;
     Bits bits;
+    std::uint64_t index;
 
-    PYTOPK_HOST_DEVICE bool exists() const { return std::int64_t(index) >= 0; }
     PYTOPK_HOST_DEVICE bool beats(const Entry& other) const {
-      return key != other.key ? key > other.key : index < other.index;
+      return (key > other.key) | ((key == other.key) & (index < other.index));
     }
   };
 
-  PYTOPK_HOST_DEVICE MergedRow(const Problem& problem, const KeyRule& keys, std::int64_t number)
+  class List {
+   public:
+    PYTOPK_HOST_DEVICE List(const SortedLists& lists, const KeyRule& keys, std::int64_t first,
+                            std::int64_t step)
+        : lists_(lists),
+          keys_(keys),
+          values_(lists.values + first * sizeof(Bits)),
+          indices_(lists.indices + first * sizeof(std::int64_t)),
+          step_(step) {}
+
+    PYTOPK_HOST_DEVICE std::int64_t width() const { return lists_.width; }
+
+    // With no branch, so that a GPU has the loads of several entries in flight together.
+    PYTOPK_HOST_DEVICE Entry operator[](std::int64_t slot) const {
+      const std::int64_t index = load<std::int64_t>(indices_, slot * step_);
+      const Bits stored = load<Bits>(values_, slot * step_),
+                 bits = lists_.byte_swapped ? swapped(stored) : stored;
+      const Word key = keys_.encode(Word(Word{bits} << 8 * (sizeof(Word) - sizeof(Bits))));
+      return {index < 0 ? 0 : key, bits, std::uint64_t(index < 0 ? index : index + lists_.offset)};
+    }
+
+    PYTOPK_HOST_DEVICE Entry or_padding(std::int64_t slot) const {
+      return slot < width() ? (*this)[slot] : Entry{0, 0, ~std::uint64_t{0}};
+    }
+
+   private:
+    const SortedLists& lists_;
+    const KeyRule& keys_;
+    const char *const values_, *const indices_;
+    const std::int64_t step_;
+  };
+
+  PYTOPK_HOST_DEVICE MergedRow(const Problem& problem, const KeyRule& keys, std::uint64_t number)
       : problem_(problem),
         keys_(keys),
-        neighbours_(problem.merging.neighbours),
-        slab_(number / neighbours_),
-        neighbour_(number % neighbours_) {}
+        slab_(number / neighbours()),
+        neighbour_(number - slab_ * neighbours()) {}
 
-  // Past the list's end, padding.
-  PYTOPK_HOST_DEVICE Entry entry(int side, std::int64_t slot) const {
-    constexpr Entry kPadding{0, ~std::uint64_t{0}, 0};
-    const SortedLists& list = problem_.merging.lists[side];
-    if (slot >= list.width) return kPadding;
-    const std::int64_t place = place_of(slot, list.width), index = load<std::int64_t>(list.indices, place);
-    const Bits bits = swapped_if(list.byte_swapped, load<Bits>(list.values, place));
-    const std::uint64_t key = keys_.encode(std::uint64_t{bits} << (64 - 8 * sizeof(Bits)));
-    return index < 0 ? kPadding : Entry{key, std::uint64_t(index + list.offset), bits};
+  PYTOPK_HOST_DEVICE List list(int side) const {
+    const SortedLists& lists = problem_.merging.lists[side];
+    return {lists, keys_, place_of(0, lists.width), neighbours()};
   }
 
   PYTOPK_HOST_DEVICE void store(std::int64_t rank, const Entry& entry) const {
@@ -49,32 +78,33 @@ class MergedRow {
   }
 
  private:
+  PYTOPK_HOST_DEVICE std::int64_t neighbours() const { return problem_.merging.neighbours; }
+
   PYTOPK_HOST_DEVICE std::int64_t place_of(std::int64_t slot, std::int64_t width) const {
-    return (slab_ * width + slot) * neighbours_ + neighbour_;
+    return (slab_ * width + slot) * neighbours() + neighbour_;
   }
 
   // On the host, a list that came over a network may lie at any address.
-  template <class Word>
-  static PYTOPK_HOST_DEVICE Word load(const char* array, std::int64_t place) {
+  template <class Item>
+  static PYTOPK_HOST_DEVICE Item load(const char* array, std::int64_t place) {
 #ifdef __CUDA_ARCH__
-    return reinterpret_cast<const Word*>(array)[place];
+    return reinterpret_cast<const Item*>(array)[place];
 #else
-    Word word;
-    return std::memcpy(&word, array + place * sizeof(Word), sizeof(Word)), word;
+    Item item;
+    return std::memcpy(&item, array + place * sizeof(Item), sizeof(Item)), item;
 #endif
   }
 
-  static PYTOPK_HOST_DEVICE Bits swapped_if(bool swaps, const Bits bits) {
-    if (!swaps) return bits;
-    Bits swapped = 0;
+  static PYTOPK_HOST_DEVICE Bits swapped(Bits bits) {
+    Bits result = 0;
     for (unsigned byte = 0; byte < sizeof(Bits); ++byte)
-      swapped = swapped << 8 | std::uint8_t(bits >> 8 * byte);
-    return swapped;
+      result = result << 8 | std::uint8_t(bits >> 8 * byte);
+    return result;
   }
 
   const Problem& problem_;
   const KeyRule& keys_;
-  const std::int64_t neighbours_, slab_, neighbour_;
+  const std::int64_t slab_, neighbour_;
 };
 
 }  // namespace pytopk

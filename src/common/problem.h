@@ -60,7 +60,7 @@ struct SortedLists {
   bool byte_swapped;    // of the values
 };
 
-// No index may be in both lists of a row, and they must hold k items together.
+// No index may be in both lists of a row. Each has at most k slots, and together they have at least k.
 struct Merging {
   SortedLists lists[2];
   std::int64_t neighbours;  // rows that lie side by side: the product of the extents after the axis

@@ -12,16 +12,17 @@ void merge_rows(const Problem problem, Piece piece, Worker& worker) {
   const KeyRule keys(problem.type, problem.ordering);
   for (std::int64_t number = piece.first_row; number < piece.end_row; ++number) {
     const MergedRow<Bits> row(problem, keys, number);
-    auto first = row.entry(0, 0), second = row.entry(1, 0);
+    const auto first = row.list(0), second = row.list(1);
+    auto held = first.or_padding(0), added = second.or_padding(0);
     std::int64_t taken = 0;  // from the second list
     worker.in_pieces(problem.k, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t rank = begin; rank < end; ++rank) {
-        if (second.beats(first)) {
-          row.store(rank, second);
-          second = row.entry(1, ++taken);
+        if (added.beats(held)) {
+          row.store(rank, added);
+          added = second.or_padding(++taken);
         } else {
-          row.store(rank, first);
-          first = row.entry(0, rank + 1 - taken);
+          row.store(rank, held);
+          held = first.or_padding(rank + 1 - taken);
         }
       }
     });

@@ -7,22 +7,37 @@
 namespace pytopk::cpu {
 namespace {
 
+// Pads the results of a row whose given floor left it only `count` candidates, and returns what is left of
+// it.
+template <class Key>
+RaggedRow shortened(const Problem& problem, RaggedRow row, int64_t count, Worker& worker) {
+  if (count < row.k) pad<Key>(problem, row, row.k = count, worker);
+  return row;
+}
+
 // What one thread needs to take whole rows.
 template <class Key, class Position>
 struct RowSelector {
+  const Problem& problem;
   const RowPlan& plan;
+  Worker& worker;
   Scanner<Key, Position> scanner;
   Ranker<Key, Position> ranker;
   Lists<Key, Position> memory;
 
   RowSelector(const Problem& problem, const RowPlan& plan, Worker& worker)
-      : plan(plan), scanner(problem, plan, worker), ranker(problem, worker) {}
+      : problem(problem),
+        plan(plan),
+        worker(worker),
+        scanner(problem, plan, worker),
+        ranker(problem, worker) {}
 
   void select(const RaggedRow& row) {
     memory.reserve(1, plan.list_capacity);
     List<Key, Position> list = memory.empty();
-    scanner.list_row(row, list);
-    ranker.finish(row, list);
+    if (problem.floor_distance == 0 || !scanner.list_from_given_floor(row, list)) scanner.list_row(row, list);
+    const RaggedRow rest = shortened<Key>(problem, row, list.count, worker);
+    if (rest.k > 0) ranker.finish(rest, list);
   }
 };
 
@@ -55,12 +70,15 @@ List<Key, Position> scan_in_parts(const Problem& problem, const RowPlan& plan, c
 }
 
 template <class Key, class Position>
-void select_in_parts(const Problem& problem, const RowPlan& plan, const RaggedRow& row,
-                     Lists<Key, Position>& memory, Worker& caller) {
+void select_in_parts(const Problem& problem, const RowPlan& plan, RaggedRow row, Lists<Key, Position>& memory,
+                     Worker& caller) {
   memory.reserve(plan.parts, plan.list_capacity);
-  const Key floor = Scanner<Key, Position>(problem, plan, caller).find_floor(row);
+  Scanner<Key, Position> scanner(problem, plan, caller);
+  const Key given = scanner.given_floor(row), floor = std::max(scanner.find_floor(row), given);
   auto list = scan_in_parts(problem, plan, row, floor, memory, caller);
-  if (list.count < row.k) list = scan_in_parts(problem, plan, row, kLeast<Key>, memory, caller);
+  if (list.count < row.k && floor > given) list = scan_in_parts(problem, plan, row, given, memory, caller);
+  row = shortened<Key>(problem, row, list.count, caller);
+  if (row.k == 0) return;
   if (plan.slices == 1) return Ranker<Key, Position>(problem, caller).finish(row, list);
   const CountedKeys<Key> keys(list.keys, list.count, caller);
   Tasks tasks(plan.slices);

@@ -29,6 +29,19 @@ class Scanner {
     if (list.count < plan_.k) scan(row, 0, plan_.n, kLeast<Key>, list);
   }
 
+  // The key of the floor that the problem gives for the row, or else the least.
+  Key given_floor(const Row& row) const {
+    if (maker_.problem.floor_distance == 0) return kLeast<Key>;
+    Key keys[kPaddingItems] = {};
+    maker_.make(row.values + maker_.problem.floor_distance, sizeof(Key), 1, keys);
+    return keys[0];
+  }
+
+  // Lists all that reach the given floor. Gives up, and returns false, if a survey would do better.
+  bool list_from_given_floor(const Row& row, List<Key, Position>& list) {
+    return fill_from_items(row, 0, plan_.n, given_floor(row), 2 * plan_.k + 16, list, false) == plan_.n;
+  }
+
   // A likely lower bound of the k-th key. Any value is safe: a poor one costs time.
   Key find_floor(const Row& row) {
     survey_.reserve(plan_.survey_keys);
@@ -46,8 +59,9 @@ class Scanner {
   void scan(const Row& row, int64_t begin, int64_t end, Key floor, List<Key, Position>& list) {
     list.count = 0;
     for (int64_t start = begin, limit = plan_.tie_limit; start < end; limit = plan_.list_limit) {
-      start = plan_.survey == Survey::Keys ? fill_from_keys(start, floor, limit, list)
-                                           : fill_from_items(row, start, end, floor, limit, list);
+      start = plan_.survey == Survey::Keys
+                  ? fill_from_keys(start, floor, limit, list)
+                  : fill_from_items(row, start, end, floor, limit, list, plan_.survey == Survey::Blocks);
       if (start == end) return;
       // Once k items reach the floor, later ones must exceed it.
       if (list.count >= plan_.list_limit) floor = list.cut(plan_.k, worker_);
@@ -75,9 +89,8 @@ class Scanner {
   }
 
   int64_t fill_from_items(const Row& row, int64_t start, int64_t end, Key floor, int64_t limit,
-                          List<Key, Position>& list) {
+                          List<Key, Position>& list, bool skips) {
     const ItemSieve<Key> sieve(maker_, floor);
-    const bool skips = plan_.survey == Survey::Blocks;
     const int64_t first_new = list.count;
     while (start < end && list.count < limit) {
       if (skips && (start = next_block(start, floor)) == end) break;

@@ -103,30 +103,29 @@ __global__ void __launch_bounds__(kMaxThreads) scatter_by_tile(const __grid_cons
   tile.write();
 }
 
-// An entry's rank is its slot, plus the number of the other list's entries that beat it.
+// A thread writes one rank. It searches for how many of the entries before that come from the second list.
 template <class Bits>
 __global__ void __launch_bounds__(kTransferThreads) merge_lists(const __grid_constant__ Call call) {
+  constexpr int kFirstLeap = 15;
   const Walker walker(call);
   const MergedRow<Bits> row(call.problem, call.keys, call.first_row + walker.row);
-  const i64 k = call.problem.k;
+  const auto first = row.list(0), second = row.list(1);
   await_earlier_kernels();
   admit_later_kernels();
   if (walker.row >= call.batch_rows) return;
 #pragma unroll 1
-  for (i64 slot = walker.first(1); slot < k; slot += walker.stride(1)) {
-    // Both lists' entries go together, so that their loads overlap.
-    const typename MergedRow<Bits>::Entry own[] = {row.entry(0, slot), row.entry(1, slot)};
-    i64 ahead[] = {0, 0};
+  for (i64 rank = walker.first(1); rank < call.problem.k; rank += walker.stride(1)) {
+    i64 least = greater_of<i64>(rank - first.width(), 0), most = lesser_of(rank, second.width());
+    // Late chunks add few entries, so the probes leap up from the start, where all threads share cache lines.
 #pragma unroll 1
-    for (i64 step = i64{1} << (63 - __clzll(k)); step > 0; step /= 2) {
-#pragma unroll
-      for (int side = 0; side < 2; ++side)
-        ahead[side] += row.entry(1 - side, ahead[side] + step - 1).beats(own[side]) ? step : 0;
+    while (least < most) {
+      const i64 probe = lesser_of((least + most) / 2, 4 * least + kFirstLeap);
+      const bool is_taken = second[probe].beats(first[rank - probe - 1]);
+      least = is_taken ? probe + 1 : least;
+      most = is_taken ? most : probe;
     }
-#pragma unroll
-    for (int side = 0; side < 2; ++side) {
-      if (own[side].exists() && slot + ahead[side] < k) row.store(slot + ahead[side], own[side]);
-    }
+    const auto held = first.or_padding(rank - least), added = second.or_padding(least);
+    row.store(rank, added.beats(held) ? added : held);
   }
 }
 
