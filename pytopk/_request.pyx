@@ -20,6 +20,7 @@ from pytopk._core.view import INT32, INT64, ITEM_ADVICE, device_name
 from pytopk._cuda import staging
 from pytopk._cuda.streams import parse_stream
 from pytopk._devices import choose_device
+from pytopk._tiles import files
 
 
 cdef extern from "Python.h":
@@ -239,8 +240,11 @@ cdef class Request:
         self.check_alone()
         if facts is not None:
             return engine.explain(self.call, self.arrays, 0, facts)
-        if self.target != self.arrays.x.device:
-            return engine.explain(self.call, staging.layouts_when_sent(self.arrays), self.target)
+        if not self.call.is_empty:
+            if self.target != self.arrays.x.device:
+                return staging.explain_on(self.target, self.call, self.arrays)
+            if self.target == HOST_DEVICE:
+                return files.explain_on_cpu(self.call, self.arrays)
         return engine.explain(self.call, self.arrays, self.target)
 
     def sampled_positions(self):

@@ -42,6 +42,7 @@ class _Overrides(NamedTuple):
     split: int = 0
     samples: int = 0
     counts: int = 0
+    tile_bytes: int = 0
 
 
 @contextmanager
@@ -55,7 +56,8 @@ def forced(
 
     `fault` acts on both devices. `instruction_set` and `all_cpu_threads`, which shares out even the least
     work, act on the CPU. The rest is for the GPU: see src/cuda/plan.h. `counts` is the device address of
-    three uint32, to which the kernels add their rescans, tightenings and radix selects.
+    three uint32, to which the kernels add their rescans, tightenings and radix selects. `tile_bytes` cuts
+    any host array into tiles of about that size, for either device.
     """
     choices = (
         _enum_value("strategy", strategy, _STRATEGIES),

@@ -7,8 +7,17 @@ from contextlib import contextmanager, nullcontext
 
 from pytopk._core.view import BYTE, INT64
 from pytopk._cuda import driver, staging, streams
+from pytopk._tiles import files
 
 cdef Item DEFAULT_INDEX = INT64
+cdef uintptr_t LEAST_FILE_BYTES = files.LEAST_BYTES
+
+
+cdef bint may_need_tiles(Call call, View x) noexcept:
+    """Keeps small calls on the host out of Python."""
+    cdef uintptr_t low, high
+    low, high = x.bounds()
+    return call.method is None and (high - low >= LEAST_FILE_BYTES or call.overrides is not None)
 
 
 cdef class Adapter:
@@ -116,6 +125,8 @@ cdef class Adapter:
             pass
         elif device != arrays.x.device:
             staging.run_on(device, call, arrays, stream)
+        elif device == HOST_DEVICE and may_need_tiles(call, arrays.x):
+            files.run_on_cpu(call, arrays)
         elif arrays.ks is not None and arrays.ks.device != device:
             run(call, staging.upload_ks(arrays, stream, self), stream, self)
         else:

@@ -27,7 +27,7 @@ cdef class Call:
     cdef readonly bint is_empty
     cdef public int most_threads  # on the CPU; 0 leaves it to set_num_threads
     cdef str method  # of the CPU reference; None for the tuned path
-    cdef object overrides  # of the plan, from pytopk._testing; or None
+    cdef readonly object overrides  # of the plan, from pytopk._testing; or None
 
     cdef tuple fields(self)
 

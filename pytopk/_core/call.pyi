@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 from pytopk._core.view import Item, View
 
@@ -14,7 +15,9 @@ class Call:
     items: tuple[Item, ...]
     is_empty: bool
     most_threads: int
+    overrides: Any
     def adapted(self, axis: int, shape: tuple[int, ...], index_item: Item | None) -> Call: ...
+    def ranking(self, x: View, axis: int | None, k: int) -> Call: ...
     def merging(self, arrays: Arrays, axis: int, offset: int, index_item: Item) -> Call: ...
 
 def top_one_call(x: View, index_item: Item) -> Call: ...

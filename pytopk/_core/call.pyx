@@ -2,7 +2,8 @@
 
 cimport cython
 
-from pytopk._core.view cimport native_item
+from pytopk._core.native cimport Kind, kFlatAxis
+from pytopk._core.view cimport find_item, native_item
 
 FUNCTIONS = ("topk", "kthvalue", "topk_mask", "segmented_topk", "topk_grad", "merge")
 
@@ -45,6 +46,13 @@ cdef class Call:
         call.ordering, call.sorted = self.ordering, self.sorted
         call.method, call.overrides, call.most_threads = self.method, self.overrides, self.most_threads
         call.axis, call.shape, call.index_item, call.is_empty = axis, shape, index_item, 0 in shape
+        return call
+
+    def ranking(self, View x, axis, int64_t k):
+        """The sorted top k of x in this call's order, with int64 indices. `axis` counts from 0, or is None."""
+        shape = (k,) if axis is None else x.shape_with(axis, k)
+        cdef Call call = self.adapted(kFlatAxis if axis is None else axis, shape, find_item(Kind.Signed, 8, False))
+        call.function, call.k, call.sorted, call.value_item = TOPK, k, True, x.item
         return call
 
     def merging(self, Arrays arrays, int axis, int64_t offset, Item index_item):

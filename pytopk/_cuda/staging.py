@@ -1,20 +1,28 @@
 """Running a call on another device than its arrays', by way of copies."""
 
+import functools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from pytopk._core import engine
 from pytopk._core.call import Arrays, Call, top_one_call
+from pytopk._core.results import Plan
 from pytopk._core.view import BYTE, HOST, INT32, NO_MEMORY, Item, View
 from pytopk._cuda import driver, memory, streams
+from pytopk._tiles import cutting, files, tiling, views
+from pytopk._tiles.cutting import Budget, Runs
+from pytopk._tiles.pieces import Tile
+
+# The merges run on the host, so pieces must be longer than on the CPU to keep up with the copies.
+BUDGET = Budget(tile_bytes=256 << 20, run_bytes=16 << 10, least_ratio=64)
+_LEAST_LINE_BYTES = 1 << 10  # of a copy in two dimensions; NumPy packs shorter ones sooner
+_MOST_PITCH = 2**31 - 1
 
 
 def _empty(device: int, shape: tuple[int, ...], item: Item, stream: int) -> View:
-    if device != HOST:
-        return memory.empty(device, shape, item, stream)
-    words = np.empty(shape, f"u{item.size}")
-    return View(words, words.ctypes.data, shape, None, item, HOST)
+    return views.empty(shape, item) if device == HOST else memory.empty(device, shape, item, stream)
 
 
 def _copy_bytes(source: View, source_address: int, target: View, size: int) -> None:
@@ -59,37 +67,64 @@ def _has_gaps(view: View) -> bool:
     return high - low > view.nbytes
 
 
+def _placed_as(x: View, block: View) -> View:
+    """x's copy in a block of memory. Its dimensions keep their order and direction, and lose any gaps."""
+    if x.nbytes == 0:
+        return View(block, block.address, x.shape, None, x.item, block.device, block.stream)
+    shape, strides = x.shape, list(x.strides)
+    if _has_gaps(x):
+        step = x.item.size
+        for d in reversed(cutting.memory_order(x)):
+            strides[d], step = -step if strides[d] < 0 else step, step * shape[d]
+    start = sum((1 - extent) * stride for extent, stride in zip(shape, strides, strict=True) if stride < 0)
+    return View(block, block.address + start, shape, strides, x.item, block.device, block.stream)
+
+
+def _lines_of(x: View) -> Runs | None:
+    """Its runs, if the driver can pack them on their way from the host."""
+    runs = cutting.runs_of(x)
+    is_regular = len(runs.steps) == 1 and runs.steps[0][1] <= _MOST_PITCH
+    is_dense = runs.number * runs.size == x.nbytes
+    return runs if x.device == HOST and is_regular and is_dense and runs.size >= _LEAST_LINE_BYTES else None
+
+
+def _upload_lines(lines: Runs, target: View) -> None:
+    api = driver.api()
+    copy = api.CUDA_MEMCPY2D()
+    copy.srcMemoryType, copy.srcHost = api.CUmemorytype.CU_MEMORYTYPE_HOST, lines.low
+    copy.dstMemoryType, copy.dstDevice = api.CUmemorytype.CU_MEMORYTYPE_DEVICE, target.address
+    copy.Height, copy.srcPitch = lines.steps[0]
+    copy.WidthInBytes = copy.dstPitch = lines.size
+    with driver.context(target.device):
+        driver.call("cuMemcpy2DAsync", copy, target.stream)
+        driver.call("cuStreamSynchronize", target.stream)
+
+
 def send(x: View, device: int, stream: int) -> View:
     """A copy of x on `device`. It keeps its strides, unless that would move more bytes than packing it."""
     if x.device == device:
         return x
     if x.nbytes == 0:
         return _empty(device, x.shape, x.item, stream)
-    if _has_gaps(x):
-        packed = _empty(x.device, x.shape, x.item, x.stream)
+    lines = None
+    if _has_gaps(x) and not (lines := _lines_of(x)):
+        packed = _placed_as(x, _empty(x.device, (x.nbytes,), BYTE, x.stream))
         _copy_items(x, packed)
         x = packed
     low, high = x.bounds()
-    block = _empty(device, (high - low,), BYTE, stream)
-    _copy_bytes(x, low, block, high - low)
-    return View(block, block.address + x.address - low, x.shape, x.strides, x.item, device, stream)
+    block = _empty(device, (min(high - low, x.nbytes),), BYTE, stream)
+    if lines:
+        _upload_lines(lines, block)
+    else:
+        _copy_bytes(x, low, block, block.nbytes)
+    return _placed_as(x, block)
 
 
 def _fetch(result: View, target: View) -> None:
-    if target.strides == result.strides:
+    if target.as_words().flags.c_contiguous:
         _copy_bytes(result, result.address, target, result.nbytes)
     else:
         _copy_items(send(result, target.device, target.stream), target)
-
-
-def layouts_when_sent(arrays: Arrays) -> Arrays:
-    """The layouts, with no memory, that the inputs' copies have."""
-
-    def layout(view: View) -> View:
-        strides = None if view.nbytes == 0 or _has_gaps(view) else view.strides
-        return View(None, NO_MEMORY, view.shape, strides, view.item, view.device)
-
-    return Arrays([view and layout(view) for view in arrays.inputs])
 
 
 def upload_ks(arrays: Arrays, stream: int, allocator: Any) -> Arrays:
@@ -106,8 +141,7 @@ def upload_ks(arrays: Arrays, stream: int, allocator: Any) -> Arrays:
     return Arrays((x, lengths, ks, ids), arrays.results)
 
 
-def run_on(device: int, call: Call, arrays: Arrays, stream: int) -> None:
-    """`stream` belongs to x's GPU if it is on one, and otherwise to `device`."""
+def _run_whole(device: int, stream: int, call: Call, arrays: Arrays) -> None:
     for view in (*arrays.inputs, *arrays.results):
         if view:
             view.stream = stream
@@ -118,3 +152,28 @@ def run_on(device: int, call: Call, arrays: Arrays, stream: int) -> None:
     engine.run(call, Arrays(inputs, results), stream, memory)
     for result, target in zip(results, arrays.results, strict=True):
         _fetch(result, target)
+
+
+def _tiles(call: Call, arrays: Arrays, file: files.MappedFile | None) -> Iterable[Tile]:
+    if arrays.x.device != HOST:
+        return [Tile(call, arrays)]
+    budget = BUDGET._replace(run_bytes=files.BUDGET.run_bytes) if file else BUDGET
+    moved = sum(view.nbytes for view in (*arrays.inputs, *arrays.results) if view)
+    return tiling.tiles(call, arrays, budget, max(moved, files.bytes_touched(arrays.x) if file else 0))
+
+
+def run_on(device: int, call: Call, arrays: Arrays, stream: int) -> None:
+    """Host arrays go in tiles. `stream` belongs to x's GPU if it is on one, and otherwise to `device`."""
+    file = files.file_under(arrays.x)
+    files.run_tiles(_tiles(call, arrays, file), file, functools.partial(_run_whole, device, stream))
+
+
+def explain_on(device: int, call: Call, arrays: Arrays) -> Plan:
+    nowhere = View(None, NO_MEMORY, (), None, BYTE, arrays.x.device)
+
+    def plan_of(tile: Tile) -> Plan:
+        layouts = [view and _placed_as(view, nowhere) for view in tile.arrays.inputs]
+        return engine.explain(tile.call, Arrays(layouts), device)
+
+    tiles = _tiles(call, tiling.with_results(call, arrays), files.file_under(arrays.x))
+    return tiling.overall_plan(map(plan_of, tiles))

@@ -1,0 +1,119 @@
+"""Rows that are ranked in pieces, whose results the merge step joins on the host."""
+
+import bisect
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pytopk._core import engine
+from pytopk._core.call import Arrays, Call
+from pytopk._core.view import INT64, NO_MEMORY, View
+from pytopk._tiles import cutting
+from pytopk._tiles.cutting import Box
+from pytopk._tiles.views import Array, empty, integers, part, view_of
+
+
+class Tile(NamedTuple):
+    """A call on part of the data, for any device. Tiles must run in their order."""
+
+    call: Call
+    arrays: Arrays
+    finish: Callable[[], None] = lambda: None  # to be called once it has run
+    held_bytes: int = 0  # of results that are not final
+
+
+def ranking_tile(call: Call, x: View, axis: int | None, k: int, lengths: View | None = None) -> Tile:
+    """The sorted top k of x in the order of `call`, into new arrays."""
+    call = call.ranking(x, axis, k)
+    results = [empty(call.shape, item) for item in call.items]
+    held = sum(result.nbytes for result in results)
+    return Tile(call, Arrays((x, lengths, None, None), results), held_bytes=held)
+
+
+class Pieces:
+    """Answers a call from the top k of rows that are all cut alike. Its indices count from `origin`."""
+
+    def __init__(self, call: Call, arrays: Arrays, axis: int | None, origin: int = 0) -> None:
+        self._call, self._arrays, self._axis, self._origin = call, arrays, axis, origin
+        self._along = axis or 0  # the axis of a result
+        self._best: tuple[View, View] | None = None
+
+    def tiles(self, shape: tuple[int, ...]) -> Iterator[Tile]:
+        x = self._arrays.x
+        cut = list(range(len(shape))) if self._axis is None else [self._axis]
+        count = math.prod(-(-x.shape[d] // shape[d]) for d in cut)
+        whole = tuple(slice(0, extent) for extent in x.shape)
+        for number, box in enumerate(cutting.boxes(x, shape, cut, whole), 1):
+            piece, lengths = part(x, box), self._lengths_in(box)
+            n = math.prod(piece.shape[d] for d in cut)
+            k = max(self._call.k, 1)
+            tile = ranking_tile(self._call, piece, self._axis, k if lengths else min(k, n), lengths)
+            finish = partial(self._join, box, n, *tile.arrays.results, is_last=number == count)
+            # The best so far and their merge are held too, and the next piece is made ready early.
+            yield tile._replace(finish=finish, held_bytes=4 * tile.held_bytes)
+
+    def _positions(self, box: Box, own: Any) -> Any:
+        """Turns positions in a piece into those in its row, which ascend with them."""
+        if self._axis is not None:
+            return own + box[self._axis].start
+        places = np.unravel_index(own, [cut.stop - cut.start for cut in box])
+        shifted = [place + cut.start for place, cut in zip(places, box, strict=True)]
+        return np.ravel_multi_index(shifted, self._arrays.x.shape)
+
+    def _lengths_in(self, box: Box) -> View | None:
+        lengths = self._arrays.lengths
+        if lengths is None or lengths.address == NO_MEMORY:
+            return lengths
+        # They are clamped, so only those below 0 or past int64 need care here.
+        given = integers(lengths)
+        clamped = np.where(given < 0, 0, given).astype(np.uint64).clip(None, 2**63 - 1).astype(np.int64)
+        if self._axis is not None:
+            return view_of(np.asarray(clamped - box[self._axis].start), INT64)
+        own = range(math.prod(cut.stop - cut.start for cut in box))
+        return view_of(np.array(bisect.bisect_left(own, clamped, key=partial(self._positions, box))), INT64)
+
+    def _join(self, box: Box, n: int, values: View, indices: View, *, is_last: bool) -> None:
+        offset = int(self._positions(box, 0))
+        if self._positions(box, n - 1) != offset + n - 1:  # a box with gaps in C order
+            own = integers(indices)
+            own[own >= 0], offset = self._positions(box, own[own >= 0]), 0
+        inputs = values, None, None, indices
+        call = self._call.merging(Arrays(inputs, (), self._best), self._along, offset, INT64)
+        merged = empty(call.shape, call.value_item), empty(call.shape, INT64)
+        if not call.is_empty:
+            engine.run(call, Arrays(inputs, merged, self._best), 0, None)
+        self._best = None if is_last else merged
+        if is_last:
+            self._write(merged[0].as_words(), integers(merged[1]), values)
+
+    def _write(self, words: Array, positions: Array, last_values: View) -> None:
+        results, ids = self._arrays.results, self._arrays.ids
+        if self._call.name == "topk_mask":
+            mask = results[0].as_words()
+            mask[...] = 0
+            mask[self._places(positions)] = 1
+            return
+        if last_values.item.byte_swapped:
+            words = words.byteswap()
+        if self._arrays.lengths:  # a slot that the row leaves over, each piece leaves over too
+            np.copyto(words, last_values.as_words(), where=positions < 0)
+        if self._call.name == "kthvalue":
+            words, positions = (each.take([-1], self._along) for each in (words, positions))
+        values, indices = results[0].as_words(), integers(results[1])
+        values[...], indices[...] = (
+            words.reshape(values.shape),
+            positions.reshape(indices.shape) + self._origin,
+        )
+        if ids:
+            spread = np.broadcast_to(integers(ids), self._arrays.x.shape)
+            indices[positions.reshape(indices.shape) >= 0] = spread[self._places(positions)]
+
+    def _places(self, positions: Array) -> tuple[Array, ...]:
+        """The coordinates in x of the slots that are filled."""
+        filled = np.nonzero(positions >= 0)
+        if self._axis is None:
+            return np.unravel_index(positions[filled], self._arrays.x.shape)
+        return *filled[: self._axis], positions[filled], *filled[self._axis + 1 :]
