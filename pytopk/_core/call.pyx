@@ -49,9 +49,10 @@ cdef class Call:
         return call
 
     def ranking(self, View x, axis, int64_t k):
-        """The sorted top k of x in this call's order, with int64 indices. `axis` counts from 0, or is None."""
+        """The sorted top k of x in this call's order, with int64 indices. `axis` is from 0, or None."""
         shape = (k,) if axis is None else x.shape_with(axis, k)
-        cdef Call call = self.adapted(kFlatAxis if axis is None else axis, shape, find_item(Kind.Signed, 8, False))
+        cdef Item index_item = find_item(Kind.Signed, 8, False)
+        cdef Call call = self.adapted(kFlatAxis if axis is None else axis, shape, index_item)
         call.function, call.k, call.sorted, call.value_item = TOPK, k, True, x.item
         return call
 

@@ -6,6 +6,7 @@ import mmap
 import sys
 import weakref
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ BUDGET = Budget(tile_bytes=64 << 20, run_bytes=256 << 10, least_ratio=16)
 _GAP_BYTES = 32 << 10  # are read through sooner than skipped
 _REQUEST_BYTES = 128 << 10  # Linux cuts a request to the device's read-ahead, which is seldom less
 
-# The stretches of each map that the last call on them found in the page cache. Mapping a page takes longer than
-# ranking it, so a further call on such a stretch runs in place and leaves it mapped.
+# The stretches of each map that the last call on them found in the page cache. Mapping a page takes longer
+# than ranking it, so a further call on such a stretch runs in place and leaves it mapped.
 _cached: weakref.WeakKeyDictionary[mmap.mmap, set[tuple[int, int]]] = weakref.WeakKeyDictionary()
 
 
@@ -113,7 +114,7 @@ def _tiles_on_cpu(call: Call, arrays: Arrays, file: MappedFile | None) -> Iterab
 def run_on_cpu(call: Call, arrays: Arrays) -> None:
     """As `engine.run`, for host arrays that may lie in a file."""
     file = file_under(arrays.x)
-    run_tiles(_tiles_on_cpu(call, arrays, file), file, lambda *tile: engine.run(*tile, 0, None))
+    run_tiles(_tiles_on_cpu(call, arrays, file), file, partial(engine.run, stream=0, allocator=None))
 
 
 def explain_on_cpu(call: Call, arrays: Arrays) -> Plan:

@@ -26,4 +26,5 @@ def part(view: View, box: Box) -> View:
     """The share of a box in a view that broadcasts to the array which was cut."""
     own = box[len(box) - len(view.shape) :]
     cuts = [slice(None) if extent == 1 else cut for extent, cut in zip(view.shape, own, strict=True)]
-    return view_of(view.as_words()[*cuts, ...], view.item)
+    index: Any = (*cuts, ...)  # which keeps an array of rank 0 an array
+    return view_of(view.as_words()[index], view.item)
