@@ -1,11 +1,10 @@
-"""Mapped files: the system reads each tile while the one before is worked on, and then takes it back."""
+"""Mapped files: each tile is read in order, worked on, and then unmapped."""
 
 import contextlib
-import itertools
 import mmap
 import sys
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -22,6 +21,7 @@ from pytopk._tiles.pieces import Tile
 LEAST_BYTES = 16 << 20  # a shorter stretch of a file is left to the system
 BUDGET = Budget(tile_bytes=64 << 20, run_bytes=256 << 10, least_ratio=16)
 _GAP_BYTES = 32 << 10  # are read through sooner than skipped
+_LONG_RUN_BYTES = 4 << 20  # past whose end the system reads only a small share more
 _REQUEST_BYTES = 128 << 10  # Linux cuts a request to the device's read-ahead, which is seldom less
 
 # The stretches of each map that the last call on them found in the page cache. Mapping a page takes longer
@@ -40,7 +40,8 @@ class MappedFile:
 
     def __init__(self, mapping: mmap.mmap, x: View, *, may_hold_changes: bool) -> None:
         self._mapping, self._bounds, self._may_hold_changes = mapping, x.bounds(), may_hold_changes
-        self._address = np.frombuffer(mapping, np.uint8).ctypes.data
+        self._bytes = np.frombuffer(mapping, np.uint8)
+        self._address = self._bytes.ctypes.data
         self.is_cached = self._bounds in _cached.get(mapping, ())
 
     def _advise(self, advice: int, low: int, high: int, step: int) -> None:
@@ -49,25 +50,30 @@ class MappedFile:
             for start in range(first, end, step):
                 self._mapping.madvise(advice, start, min(step, end - start))
 
-    def _read_ahead(self, tile: Tile | None) -> None:
-        if tile and tile.arrays.x.nbytes and not self.is_cached:
-            runs = cutting.runs_of(tile.arrays.x, _GAP_BYTES)
-            if runs.number * runs.size <= cutting.MOST_BYTES:  # more might push its own start out of memory
-                for start in runs.starts():
-                    self._advise(mmap.MADV_WILLNEED, start, start + runs.size, _REQUEST_BYTES)
+    def _read(self, x: View) -> None:
+        runs = cutting.runs_of(x, _GAP_BYTES)
+        if runs.number * runs.size > cutting.MOST_BYTES:  # its end might push its start out of memory
+            return
+        for start in runs.starts():
+            if runs.size < _LONG_RUN_BYTES:
+                self._advise(mmap.MADV_WILLNEED, start, start + runs.size, _REQUEST_BYTES)
+                continue
+            # Touching it in order starts the system's own read-ahead, whose large pages are quicker to map.
+            run = self._bytes[start - self._address :][: runs.size]
+            for first in range(0, runs.size, _LONG_RUN_BYTES):  # so that Ctrl-C is heard
+                run[first : first + _LONG_RUN_BYTES : _GAP_BYTES].max()
 
-    def _unmap(self, tile: Tile) -> None:
-        """The pages stay in the cache, with whatever was written to them."""
-        if tile.arrays.x.nbytes and not self.is_cached and not self._may_hold_changes:
-            self._advise(mmap.MADV_DONTNEED, *tile.arrays.x.bounds(), sys.maxsize)
-
-    def paging(self, tiles: Iterable[Tile]) -> Iterable[Tile]:
+    def paging(self, tiles: Iterable[Tile]) -> Iterator[Tile]:
         blocks = _blocks_read()
-        for tile, following in itertools.pairwise(itertools.chain([None], tiles, [None])):
-            self._read_ahead(following)
-            if tile:
-                yield tile
-                self._unmap(tile)
+        for tile in tiles:
+            x = tile.arrays.x
+            is_paged = x.nbytes and not self.is_cached
+            if is_paged:
+                self._read(x)
+            yield tile
+            if is_paged and not self._may_hold_changes:
+                # The pages stay in the cache, with whatever was written to them.
+                self._advise(mmap.MADV_DONTNEED, *x.bounds(), sys.maxsize)
         stretches = _cached.setdefault(self._mapping, set())
         (stretches.add if _blocks_read() == blocks else stretches.discard)(self._bounds)
 

@@ -52,7 +52,7 @@ class Pieces:
             k = max(self._call.k, 1)
             tile = ranking_tile(self._call, piece, self._axis, k if lengths else min(k, n), lengths)
             finish = partial(self._join, box, n, *tile.arrays.results, is_last=number == count)
-            # The best so far and their merge are held too, and the next piece is made ready early.
+            # The best so far and their merge are held too, and for a moment the piece before.
             yield tile._replace(finish=finish, held_bytes=4 * tile.held_bytes)
 
     def _positions(self, box: Box, own: Any) -> Any:
