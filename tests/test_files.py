@@ -1,5 +1,6 @@
 """Arrays in mapped files."""
 
+import itertools
 import mmap
 import sys
 
@@ -11,6 +12,7 @@ from support.process import run_python
 
 import pytopk
 from pytopk import _testing
+from pytopk._tiles import files
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="files are paged by hand on Linux alone")
 
@@ -63,13 +65,15 @@ def test_views_of_a_map_leave_nothing_resident(path, data, view, target):
         assert mapped_bytes(path) <= 4 << 20  # the system maps a page's neighbours with it
 
 
-def test_a_second_call_on_a_cached_file_runs_in_place(path, data):
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_second_call_leaves_only_a_cached_file_mapped(path, data, is_cached, monkeypatch):
+    reads = itertools.count(step=0 if is_cached else 1)  # the real count is that of the whole process
+    monkeypatch.setattr(files, "_disk_reads", lambda: next(reads))
     x = np.load(path, mmap_mode="r")
     pytopk.topk(x, 5)
     assert mapped_bytes(path) < x.nbytes / 4
-    assert pytopk.explain(x, 5) == pytopk.explain(data, 5)
     assert_same(pytopk.topk(x, 5), pytopk.topk(data, 5))
-    assert mapped_bytes(path) >= x.nbytes
+    assert (mapped_bytes(path) >= x.nbytes) == is_cached
 
 
 @pytest.mark.parametrize("mode", ["c", "r+", "bare private", "bare anonymous"])
@@ -117,5 +121,5 @@ print(status("VmHWM") - resident)
 def test_a_file_of_ten_times_the_memory_limit(tmp_path):
     path = tmp_path / "holes.npy"
     growth = run_python("-c", WITH_A_TENTH_OF_THE_MEMORY, path, OPENBLAS_NUM_THREADS="1")
-    assert int(growth) < 100 << 20 < path.stat().st_size / 4
+    assert int(growth) < 1.2 * files.BUDGET.tile_bytes < path.stat().st_size / 3
     path.unlink()

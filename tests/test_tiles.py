@@ -134,10 +134,10 @@ def test_cpu_tensors(torch, tiled, call, monkeypatch):
 def test_an_interrupt_between_tiles_leaves_the_library_usable(tiled, monkeypatch):
     x, calls, run = make(3000), itertools.count(), engine.run
 
-    def interrupting(*arguments):
+    def interrupting(*arguments, **named):
         if next(calls) == 4:
             raise KeyboardInterrupt
-        return run(*arguments)
+        return run(*arguments, **named)
 
     monkeypatch.setattr(engine, "run", interrupting)
     with _testing.forced(tile_bytes=1000):

@@ -19,7 +19,7 @@ from pytopk._tiles.cutting import Budget
 from pytopk._tiles.pieces import Tile
 
 LEAST_BYTES = 16 << 20  # a shorter stretch of a file is left to the system
-BUDGET = Budget(tile_bytes=64 << 20, run_bytes=256 << 10, least_ratio=16)
+BUDGET = Budget(tile_bytes=128 << 20, run_bytes=256 << 10, least_ratio=16)
 _GAP_BYTES = 32 << 10  # are read through sooner than skipped
 _LONG_RUN_BYTES = 4 << 20  # past whose end the system reads only a small share more
 _REQUEST_BYTES = 128 << 10  # Linux cuts a request to the device's read-ahead, which is seldom less
@@ -29,10 +29,12 @@ _REQUEST_BYTES = 128 << 10  # Linux cuts a request to the device's read-ahead, w
 _cached: weakref.WeakKeyDictionary[mmap.mmap, set[tuple[int, int]]] = weakref.WeakKeyDictionary()
 
 
-def _blocks_read() -> int:
+def _disk_reads() -> int:
+    """A count that grows whenever this process has to read past the cache."""
     import resource  # not on every system
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_inblock + usage.ru_majflt
 
 
 class MappedFile:
@@ -64,7 +66,7 @@ class MappedFile:
                 run[first : first + _LONG_RUN_BYTES : _GAP_BYTES].max()
 
     def paging(self, tiles: Iterable[Tile]) -> Iterator[Tile]:
-        blocks = _blocks_read()
+        reads = _disk_reads()
         for tile in tiles:
             x = tile.arrays.x
             is_paged = x.nbytes and not self.is_cached
@@ -75,7 +77,7 @@ class MappedFile:
                 # The pages stay in the cache, with whatever was written to them.
                 self._advise(mmap.MADV_DONTNEED, *x.bounds(), sys.maxsize)
         stretches = _cached.setdefault(self._mapping, set())
-        (stretches.add if _blocks_read() == blocks else stretches.discard)(self._bounds)
+        (stretches.add if _disk_reads() == reads else stretches.discard)(self._bounds)
 
 
 def file_under(x: View) -> MappedFile | None:

@@ -17,6 +17,7 @@ from pytopk._tiles.pieces import Tile, ranking_tile
 from pytopk._tiles.views import Array, integers, view_of
 
 _LEAST_GAIN = 4  # of the items to those that are ranked again
+_RANKING_COST = 8  # of one of a line's best k, against copying an item of a chosen line
 
 
 def runs_across(call: Call, x: View) -> bool:
@@ -56,6 +57,7 @@ def by_lines(tile: Tile) -> Tile:
     lines, length = math.prod(words.shape[:-1]), words.shape[-1]
     if max(lines, length) < _LEAST_GAIN * call.k:
         return tile
-    first = ranking_tile(call, view_of(words, x.item), words.ndim - 1, 1 if lines > length else call.k)
-    held = first.held_bytes + tile.held_bytes + (call.k * length * x.item.size if lines > length else 0)
+    picks_lines = lines >= _LEAST_GAIN * call.k and _RANKING_COST * lines >= length
+    first = ranking_tile(call, view_of(words, x.item), words.ndim - 1, 1 if picks_lines else call.k)
+    held = first.held_bytes + tile.held_bytes + picks_lines * call.k * length * x.item.size
     return first._replace(finish=partial(_finish, tile, words, first.arrays), held_bytes=held)
