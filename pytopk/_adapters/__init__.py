@@ -40,7 +40,6 @@ def adapter_of_library(name: str) -> Adapter:
 
 
 def _library_adapter(x: object) -> Adapter | None:
-    refuse_lazy("x", x)
     if _is_instance(x, "numpy.ma", "MaskedArray"):
         raise TypeError("x is a masked array, which is not supported; pass x.filled(value)")
     if hasattr(x, "todense"):
@@ -57,6 +56,9 @@ def _library_adapter(x: object) -> Adapter | None:
 
 def find_adapter(x: object) -> Adapter:
     """For a type that is not in ADAPTERS_BY_TYPE, which it joins if it belongs to a known library."""
+    refuse_lazy("x", x)
+    if type(x) in (list, tuple):
+        return NUMPY
     adapter = _library_adapter(x)
     if adapter is None:
         return FOREIGN if is_producer(x) else NUMPY
