@@ -16,7 +16,7 @@ import numpy as np
 cnp.import_array()
 
 cdef enum:
-    FRESH_BYTES = 4 << 20  # from here up, zeros are likely to be fresh pages, which need no fill
+    FRESH_BYTES = 32 << 20  # from here up, glibc always maps fresh pages, which need no fill
 
 
 cdef extern from "numpy/arrayobject.h":
