@@ -5,14 +5,13 @@ import multiprocessing
 import os
 import resource
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from report import print_table
 
 import pytopk
-from scale.host_arrays import CASES
+from scale.host_arrays import CASES, milliseconds
 
 
 def status_bytes(name):
@@ -41,16 +40,6 @@ def read(path):
 def evict(path):
     with open(path, "rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def milliseconds(function, runs, prepare=lambda: None):
-    times = []
-    for _ in range(runs):
-        prepare()
-        start = time.perf_counter()
-        function()
-        times.append(1e3 * (time.perf_counter() - start))
-    return min(times)
 
 
 def measure(path, name, runs, limit):

@@ -1,7 +1,7 @@
 """Host arrays with device="cuda", beside a plain copy to the GPU."""
 
 import argparse
-import time
+import timeit
 
 import numpy as np
 from report import print_table
@@ -23,16 +23,11 @@ CASES = {
 }
 
 
-def least_seconds(function, runs):
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def milliseconds(function, runs, prepare="pass"):
+    return 1e3 * min(timeit.repeat(function, prepare, repeat=runs, number=1))
 
 
-def copy_seconds(flat, runs):
+def copy_milliseconds(flat, runs):
     """Into memory that is allocated already, and reused, so that the array may exceed the GPU's."""
     step = min(flat.nbytes, 2**30)
     target = driver.call("cuMemAlloc", step)
@@ -42,9 +37,9 @@ def copy_seconds(flat, runs):
             driver.call("cuMemcpyHtoD", target, flat.ctypes.data + start, min(step, flat.nbytes - start))
         driver.call("cuCtxSynchronize")
 
-    seconds = least_seconds(copy, runs)
+    elapsed = milliseconds(copy, runs)
     driver.call("cuMemFree", target)
-    return seconds
+    return elapsed
 
 
 def measure(flat, name, runs, copy):
@@ -53,13 +48,13 @@ def measure(flat, name, runs, copy):
     pool = driver.call("cuDeviceGetDefaultMemPool", driver.call("cuDeviceGet", 0))
     peak = api.CUmemPool_attribute.CU_MEMPOOL_ATTR_USED_MEM_HIGH
     driver.call("cuMemPoolSetAttribute", pool, peak, api.cuuint64_t(0))
-    seconds = least_seconds(lambda: pytopk.topk(x, k, axis, device="cuda"), runs)
+    elapsed = milliseconds(lambda: pytopk.topk(x, k, axis, device="cuda"), runs)
     return {
         "case": name,
         "GiB": flat.nbytes / 2**30,
-        "pytopk, ms": 1e3 * seconds,
-        "copy, ms": 1e3 * copy,
-        "ratio": seconds / copy,
+        "pytopk, ms": elapsed,
+        "copy, ms": copy,
+        "ratio": elapsed / copy,
         "peak on the GPU, MiB": int(driver.call("cuMemPoolGetAttribute", pool, peak)) // 2**20,
     }
 
@@ -70,7 +65,7 @@ def lines(flat, runs):
         on_gpu, on_cpu = pytopk.topk(*case(small), device="cuda"), pytopk.topk(*case(small))
         assert all(map(np.array_equal, on_gpu, on_cpu))
     for each in (small, flat):
-        copy = copy_seconds(each, runs)
+        copy = copy_milliseconds(each, runs)
         yield from (measure(each, name, runs, copy) for name in CASES)
 
 
