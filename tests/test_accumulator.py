@@ -78,6 +78,12 @@ def test_a_large_k_from_short_chunks(device):
     check_chunks(device, stable_topk(x, 20_000), shuffled(cut(x, [500] * 59)), 20_000, workers=2)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_merges_of_many_items(device, axis):
+    x = np.moveaxis(make((300, 6000), "int16"), 1, axis)
+    check_chunks(device, stable_topk(x, 1501, axis), cut(x, [2000, 2000], axis), 1501, axis, workers=2)
+
+
 def test_an_empty_batch(device):
     x = make((0, 9))
     check_chunks(device, stable_topk(x, 5), cut(x, [4]), 5, workers=2)

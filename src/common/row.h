@@ -73,7 +73,7 @@ PYTOPK_HOST_DEVICE RaggedRow ragged_row_at(const Problem& problem, Offsets offse
 PYTOPK_HOST_DEVICE void store_padding(const Problem& problem, const Row& row, std::int64_t rank) {
   const ItemType type = problem.type;
   store_bytes(row.values + rank * problem.axis.value_stride, problem.padding, type.size, type.byte_swapped);
-  store_bytes(row.indices + rank * problem.axis.index_stride, -1, problem.index_size, false);
+  store_bytes(row.indices + rank * problem.axis.index_stride, ~std::uint64_t{0}, problem.index_size, false);
 }
 
 PYTOPK_HOST_DEVICE const char* item_address(const Problem& problem, const char* items,

@@ -41,6 +41,7 @@ struct TransferPlan {
   Walk walk;
   Tiling tiling;
   i64 result_bytes;  // Scatter
+  int merged_ranks;  // Merge: that a thread writes in a row after one search
 };
 
 }  // namespace pytopk::cuda

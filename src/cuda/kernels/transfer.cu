@@ -103,30 +103,17 @@ __global__ void __launch_bounds__(kMaxThreads) scatter_by_tile(const __grid_cons
   tile.write();
 }
 
-// A thread writes one rank. It searches for how many of the entries before that come from the second list.
 template <class Bits>
-__global__ void __launch_bounds__(kTransferThreads) merge_lists(const __grid_constant__ Call call) {
-  constexpr int kFirstLeap = 15;
+__global__ void __launch_bounds__(kTransferThreads, 4) merge_lists(const __grid_constant__ Call call) {
   const Walker walker(call);
   const MergedRow<Bits> row(call.problem, call.keys, call.first_row + walker.row);
-  const auto first = row.list(0), second = row.list(1);
+  const int ranks = call.plan.transfer.merged_ranks;
   await_earlier_kernels();
   admit_later_kernels();
   if (walker.row >= call.batch_rows) return;
 #pragma unroll 1
-  for (i64 rank = walker.first(1); rank < call.problem.k; rank += walker.stride(1)) {
-    i64 least = greater_of<i64>(rank - first.width(), 0), most = lesser_of(rank, second.width());
-    // Late chunks add few entries, so the probes leap up from the start, where all threads share cache lines.
-#pragma unroll 1
-    while (least < most) {
-      const i64 probe = lesser_of((least + most) / 2, 4 * least + kFirstLeap);
-      const bool is_taken = second[probe].beats(first[rank - probe - 1]);
-      least = is_taken ? probe + 1 : least;
-      most = is_taken ? most : probe;
-    }
-    const auto held = first.or_padding(rank - least), added = second.or_padding(least);
-    row.store(rank, added.beats(held) ? added : held);
-  }
+  for (i64 begin = walker.first(ranks); begin < call.problem.k; begin += walker.stride(ranks))
+    row.write(begin, lesser_of(begin + ranks, call.problem.k));
 }
 
 Kernel merge_kernel(FormatId format) {

@@ -46,10 +46,10 @@ void plan_mark(const Task& task, Plan& plan) {
   set_walk(task, plan, neighbours, kWarpSize, divide_up(task.vectors, marked_vectors(task.item_size)));
 }
 
-void plan_slots(const Task& task, Plan& plan) {
+void plan_slots(const Task& task, Plan& plan, int slots_per_step = 1) {
   const Problem& problem = task.problem;
   const i64 neighbours = runs_across(problem, &Dim::index_stride) ? problem.dims[0].extent : 1;
-  set_walk(task, plan, neighbours, 1, std::max<i64>(problem.k, 1));
+  set_walk(task, plan, neighbours, 1, divide_up(std::max<i64>(problem.k, 1), slots_per_step));
 }
 
 // Tiles take aligned values, and the indices that topk gives.
@@ -162,8 +162,11 @@ Plan plan_transfer(const Task& task) {
       plan_mark(task, plan);
       break;
     case Operation::Gather:
-    case Operation::Merge:
       plan_slots(task, plan);
+      break;
+    case Operation::Merge:
+      plan.transfer.merged_ranks = std::clamp<i64>(divide_up(task.k, task.filling_threads()), 1, 8);
+      plan_slots(task, plan, plan.transfer.merged_ranks);
       break;
     default:
       plan_scatter(task, plan);
