@@ -56,17 +56,14 @@ def run_once(contender, x, k, client):
     return took, after[:, 0].max() / 1e6, (after - before)[:, 1].max() / 1e3
 
 
-def line_of(x, k, times):
-    speed = {f"{name}_ms": took for name, took in times.items()} | {"ratio": times["dask"] / times["pytopk"]}
-    return {"rows": len(x), "k": k, "chunks": x.npartitions} | speed
-
-
 def measure(x, k, turns, client=None):
     check(x, k)
     runs = {
         name: min(run_once(each, x, k, client) for _ in range(turns)) for name, each in CONTENDERS.items()
     }
-    line = line_of(x, k, {name: run[0] for name, run in runs.items()})
+    line = {"rows": len(x), "k": k, "chunks": x.npartitions}
+    line |= {f"{name}_ms": run[0] for name, run in runs.items()}
+    line["ratio"] = line["dask_ms"] / line["pytopk_ms"]
     line |= {f"{name}_peak_mb": round(run[1]) for name, run in runs.items()}
     return line | {f"{name}_sent_kb": round(run[2]) for name, run in runs.items() if client}
 
@@ -94,22 +91,27 @@ def on_files(arguments):
 
 
 def on_cupy(arguments):
+    """Beside one call on the whole array, since dask.array.argtopk fails on CuPy chunks."""
     import cupy
 
     def measure_on_gpu(rows, k, count):
         x = normal_chunks(rows, count, da.random.default_rng(cupy.random.default_rng(0))).persist()
         check(x, k)
 
-        def run(contender):
-            dask.compute(contender(x, k), num_workers=arguments.workers)
-            cupy.cuda.runtime.deviceSynchronize()
+        def quickest(array):
+            def run():
+                dask.compute(pytopk.topk(array, k), num_workers=arguments.workers)
+                cupy.cuda.runtime.deviceSynchronize()
 
-        turns = range(arguments.turns + 1)  # the first compiles CuPy's kernels
-        times = {
-            name: min(milliseconds(lambda each=each: run(each)) for _ in turns)
-            for name, each in CONTENDERS.items()
+            return min(milliseconds(run) for _ in range(arguments.turns))
+
+        return {
+            "rows": rows,
+            "k": k,
+            "chunks": count,
+            "pytopk_ms": quickest(x),
+            "whole_ms": quickest(x.compute()),
         }
-        return line_of(x, k, times)
 
     lines = (measure_on_gpu(rows, k, count) for rows, k in CASES for count in CHUNK_COUNTS)
     print_table(f"CuPy chunks, {arguments.workers} threads", lines)
