@@ -23,7 +23,7 @@ CASES = {
     "Fortran order, axis=None, k=100": lambda flat: (flat.reshape(-1, 4096).T, 100, None),
     "4000 of each 4096, k=10": lambda flat: (flat.reshape(-1, 4096)[:, :4000], 10, 1),
 }
-# With the cases in which the merges on the host show.
+# With the cases in which the merges show.
 GPU_CASES = {
     **CASES,
     "one row, k=1,000,000": lambda flat: (flat, 1_000_000, 0),

@@ -1,1 +1,1 @@
-"""Top-k of data that is never in one array. All of it rests on the step in merging.py."""
+"""Top-k of data that is never in one array."""

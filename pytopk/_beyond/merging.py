@@ -45,7 +45,7 @@ class Merger:
 
     def _step(self, best: Best | None, x: View, ids: View | None, offset: int, index_item: Item) -> Best:
         adapter, device = self.adapter, self.device
-        arrays = Arrays((x, None, None, ids), (), best and self._nearby(best))
+        arrays = Arrays((x, None, None, ids), (), None if best is None else self._nearby(best))
         call = self.call.merging(arrays, self.axis, offset, index_item)
         current, handle, given = None, 0, None
         if device != HOST:

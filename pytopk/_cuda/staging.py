@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,9 @@ from pytopk._core.view import BYTE, HOST, INT32, NO_MEMORY, Item, View
 from pytopk._cuda import driver, memory, streams
 from pytopk._tiles import cutting, files, tiling, views
 from pytopk._tiles.cutting import Budget, Runs
-from pytopk._tiles.pieces import Tile
+from pytopk._tiles.pieces import ON_HOST, Store, Tile
 
-# The merges run on the host, so pieces must be longer than on the CPU to keep up with the copies.
-BUDGET = Budget(tile_bytes=256 << 20, run_bytes=16 << 10, least_ratio=64)
+BUDGET = Budget(tile_bytes=256 << 20, run_bytes=16 << 10, least_ratio=16)
 _LEAST_LINE_BYTES = 1 << 10  # of a copy in two dimensions; NumPy packs shorter ones sooner
 _MOST_PITCH = 2**31 - 1
 
@@ -141,31 +141,56 @@ def upload_ks(arrays: Arrays, stream: int, allocator: Any) -> Arrays:
     return Arrays((x, lengths, ks, ids), arrays.results)
 
 
+@dataclass
+class _OnGpu(Store):
+    """Spares the results of each piece their way to the host."""
+
+    device: int
+    stream: int
+
+    def empty(self, shape: tuple[int, ...], item: Item) -> View:
+        return memory.empty(self.device, shape, item, self.stream)
+
+    def run(self, call: Call, arrays: Arrays) -> None:
+        engine.run(call, arrays, self.stream, memory)
+
+    def fetch(self, view: View) -> View:
+        return send(view, HOST, 0)
+
+    def keep(self, view: View) -> View:
+        return send(view, self.device, self.stream)
+
+
 def _run_whole(device: int, stream: int, call: Call, arrays: Arrays) -> None:
     for view in (*arrays.inputs, *arrays.results):
         if view:
             view.stream = stream
     if arrays.x.device != HOST:
         stream = streams.PER_THREAD
-    results = [_empty(device, call.shape, target.item, stream) for target in arrays.results]
+    targets = arrays.results
+    results = [
+        each if each.device == device else _empty(device, call.shape, each.item, stream) for each in targets
+    ]
     inputs = [view and send(view, device, stream) for view in arrays.inputs]
     engine.run(call, Arrays(inputs, results), stream, memory)
-    for result, target in zip(results, arrays.results, strict=True):
-        _fetch(result, target)
+    for result, target in zip(results, targets, strict=True):
+        if result is not target:
+            _fetch(result, target)
 
 
-def _tiles(call: Call, arrays: Arrays, file: files.MappedFile | None) -> Iterable[Tile]:
+def _tiles(call: Call, arrays: Arrays, file: files.MappedFile | None, store: Store) -> Iterable[Tile]:
     if arrays.x.device != HOST:
         return [Tile(call, arrays)]
     budget = BUDGET._replace(run_bytes=files.BUDGET.run_bytes) if file else BUDGET
     moved = sum(view.nbytes for view in (*arrays.inputs, *arrays.results) if view)
-    return tiling.tiles(call, arrays, budget, max(moved, files.bytes_touched(arrays.x) if file else 0))
+    return tiling.tiles(call, arrays, budget, max(moved, files.bytes_touched(arrays.x) if file else 0), store)
 
 
 def run_on(device: int, call: Call, arrays: Arrays, stream: int) -> None:
     """Host arrays go in tiles. `stream` belongs to x's GPU if it is on one, and otherwise to `device`."""
     file = files.file_under(arrays.x)
-    files.run_tiles(_tiles(call, arrays, file), file, functools.partial(_run_whole, device, stream))
+    tiles = _tiles(call, arrays, file, _OnGpu(device, stream))
+    files.run_tiles(tiles, file, functools.partial(_run_whole, device, stream))
 
 
 def explain_on(device: int, call: Call, arrays: Arrays) -> Plan:
@@ -173,7 +198,8 @@ def explain_on(device: int, call: Call, arrays: Arrays) -> Plan:
 
     def plan_of(tile: Tile) -> Plan:
         layouts = [view and _placed_as(view, nowhere) for view in tile.arrays.inputs]
-        return engine.explain(tile.call, Arrays(layouts), device)
+        plan = engine.explain(tile.call, Arrays(layouts), device)
+        return plan._replace(scratch_bytes=plan.scratch_bytes + tile.held_bytes)
 
-    tiles = _tiles(call, tiling.with_results(call, arrays), files.file_under(arrays.x))
+    tiles = _tiles(call, tiling.with_results(call, arrays), files.file_under(arrays.x), ON_HOST)
     return tiling.overall_plan(map(plan_of, tiles))

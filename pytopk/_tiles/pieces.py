@@ -1,4 +1,4 @@
-"""Rows that are ranked in pieces, whose results the merge step joins on the host."""
+"""Rows that are ranked in pieces, whose results the merge step joins."""
 
 import bisect
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from pytopk._core import engine
 from pytopk._core.call import Arrays, Call
-from pytopk._core.view import INT64, NO_MEMORY, View
+from pytopk._core.view import INT64, NO_MEMORY, Item, View
 from pytopk._tiles import cutting
 from pytopk._tiles.cutting import Box
 from pytopk._tiles.views import Array, empty, integers, part, view_of
@@ -25,10 +25,31 @@ class Tile(NamedTuple):
     held_bytes: int = 0  # of results that are not final
 
 
-def ranking_tile(call: Call, x: View, axis: int | None, k: int, lengths: View | None = None) -> Tile:
+class Store:
+    """Where the results of pieces are kept and merged. This one is the host."""
+
+    def empty(self, shape: tuple[int, ...], item: Item) -> View:
+        return empty(shape, item)
+
+    def run(self, call: Call, arrays: Arrays) -> None:
+        engine.run(call, arrays, 0, None)
+
+    def fetch(self, view: View) -> View:
+        return view
+
+    def keep(self, view: View) -> View:
+        return view
+
+
+ON_HOST = Store()
+
+
+def ranking_tile(
+    call: Call, x: View, axis: int | None, k: int, lengths: View | None = None, store: Store = ON_HOST
+) -> Tile:
     """The sorted top k of x in the order of `call`, into new arrays."""
     call = call.ranking(x, axis, k)
-    results = [empty(call.shape, item) for item in call.items]
+    results = [store.empty(call.shape, item) for item in call.items]
     held = sum(result.nbytes for result in results)
     return Tile(call, Arrays((x, lengths, None, None), results), held_bytes=held)
 
@@ -36,7 +57,8 @@ def ranking_tile(call: Call, x: View, axis: int | None, k: int, lengths: View | 
 class Pieces:
     """Answers a call from the top k of rows that are all cut alike. Its indices count from `origin`."""
 
-    def __init__(self, call: Call, arrays: Arrays, axis: int | None, origin: int = 0) -> None:
+    def __init__(self, call: Call, arrays: Arrays, axis: int | None, store: Store, origin: int = 0) -> None:
+        self._store = store
         self._call, self._arrays, self._axis, self._origin = call, arrays, axis, origin
         self._along = axis or 0  # the axis of a result
         self._best: tuple[View, View] | None = None
@@ -50,7 +72,9 @@ class Pieces:
             piece, lengths = part(x, box), self._lengths_in(box)
             n = math.prod(piece.shape[d] for d in cut)
             k = max(self._call.k, 1)
-            tile = ranking_tile(self._call, piece, self._axis, k if lengths else min(k, n), lengths)
+            tile = ranking_tile(
+                self._call, piece, self._axis, k if lengths else min(k, n), lengths, self._store
+            )
             finish = partial(self._join, box, n, *tile.arrays.results, is_last=number == count)
             # The best so far and their merge are held too, and for a moment the piece before.
             yield tile._replace(finish=finish, held_bytes=4 * tile.held_bytes)
@@ -76,18 +100,20 @@ class Pieces:
         return view_of(np.array(bisect.bisect_left(own, clamped, key=partial(self._positions, box))), INT64)
 
     def _join(self, box: Box, n: int, values: View, indices: View, *, is_last: bool) -> None:
-        offset = int(self._positions(box, 0))
+        store, offset = self._store, int(self._positions(box, 0))
         if self._positions(box, n - 1) != offset + n - 1:  # a box with gaps in C order
+            indices = store.fetch(indices)
             own = integers(indices)
-            own[own >= 0], offset = self._positions(box, own[own >= 0]), 0
+            own[own >= 0] = self._positions(box, own[own >= 0])
+            indices, offset = store.keep(indices), 0
         inputs = values, None, None, indices
         call = self._call.merging(Arrays(inputs, (), self._best), self._along, offset, INT64)
-        merged = empty(call.shape, call.value_item), empty(call.shape, INT64)
+        merged = store.empty(call.shape, call.value_item), store.empty(call.shape, INT64)
         if not call.is_empty:
-            engine.run(call, Arrays(inputs, merged, self._best), 0, None)
+            store.run(call, Arrays(inputs, merged, self._best))
         self._best = None if is_last else merged
         if is_last:
-            self._write(merged[0].as_words(), integers(merged[1]), values)
+            self._write(store.fetch(merged[0]).as_words(), integers(store.fetch(merged[1])), values)
 
     def _write(self, words: Array, positions: Array, last_values: View) -> None:
         results, ids = self._arrays.results, self._arrays.ids
@@ -99,14 +125,12 @@ class Pieces:
         if last_values.item.byte_swapped:
             words = words.byteswap()
         if self._arrays.lengths:  # a slot that the row leaves over, each piece leaves over too
-            np.copyto(words, last_values.as_words(), where=positions < 0)
+            np.copyto(words, self._store.fetch(last_values).as_words(), where=positions < 0)
         if self._call.name == "kthvalue":
             words, positions = (each.take([-1], self._along) for each in (words, positions))
         values, indices = results[0].as_words(), integers(results[1])
-        values[...], indices[...] = (
-            words.reshape(values.shape),
-            positions.reshape(indices.shape) + self._origin,
-        )
+        values[...] = words.reshape(values.shape)
+        indices[...] = positions.reshape(indices.shape) + self._origin
         if ids:
             spread = np.broadcast_to(integers(ids), self._arrays.x.shape)
             indices[positions.reshape(indices.shape) >= 0] = spread[self._places(positions)]

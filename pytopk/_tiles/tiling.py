@@ -12,7 +12,7 @@ from pytopk._core.results import Plan
 from pytopk._core.view import HOST, INT64, NO_MEMORY, View
 from pytopk._tiles import cutting
 from pytopk._tiles.cutting import Box, Budget
-from pytopk._tiles.pieces import Pieces, Tile
+from pytopk._tiles.pieces import ON_HOST, Pieces, Store, Tile
 from pytopk._tiles.views import Array, empty, integers, part, view_of
 
 
@@ -44,19 +44,21 @@ def _whole(call: Call, arrays: Arrays) -> Tile:
     return Tile(call, Arrays(arrays.inputs, [mask]), partial(np.copyto, target, mask.as_words()), mask.nbytes)
 
 
-def _row_tiles(call: Call, arrays: Arrays, budget: Budget, weight: float) -> Iterator[Tile]:
+def _row_tiles(call: Call, arrays: Arrays, budget: Budget, weight: float, store: Store) -> Iterator[Tile]:
     x, axis = arrays.x, call.axis if call.axis >= 0 else None
     # With a k for each row, the call's k is n.
     shape = cutting.tile_shape(x, axis, max(call.k, 1), budget, weight)
     if shape == x.shape:
         yield Tile(call, arrays)
     elif axis is None:
-        yield from Pieces(call, arrays, None).tiles(shape)
+        yield from Pieces(call, arrays, None, store).tiles(shape)
     else:
         others = [d for d in range(len(shape)) if d != axis]
         for box in cutting.boxes(x, shape, others, (slice(None),) * len(shape)):
             rows = _rows_in(box, call, arrays)
-            yield from [_whole(*rows)] if shape[axis] == x.shape[axis] else Pieces(*rows, axis).tiles(shape)
+            yield from (
+                [_whole(*rows)] if shape[axis] == x.shape[axis] else Pieces(*rows, axis, store).tiles(shape)
+            )
 
 
 def _count_from(start: int, indices: View) -> None:
@@ -65,7 +67,7 @@ def _count_from(start: int, indices: View) -> None:
 
 
 def _segment_tiles(
-    call: Call, arrays: Arrays, offsets: Array, budget: Budget, weight: float
+    call: Call, arrays: Arrays, offsets: Array, budget: Budget, weight: float, store: Store
 ) -> Iterator[Tile]:
     x, _, _, ids = arrays.inputs
     most_items = int(budget.tile_bytes / weight)
@@ -78,7 +80,7 @@ def _segment_tiles(
         items, own_ids = view_of(x.as_words()[box], x.item), ids and part(ids, box)
         results = [view_of(view.as_words()[first:end], view.item) for view in arrays.results]
         if items.shape[0] > max(most_items, budget.least_ratio * call.k):  # a lone segment, which is a row
-            pieces = Pieces(call, Arrays((items, None, None, own_ids), results), 0, start)
+            pieces = Pieces(call, Arrays((items, None, None, own_ids), results), 0, store, start)
             yield from pieces.tiles(cutting.tile_shape(items, 0, call.k, budget, weight))
         else:
             own_offsets = view_of(offsets[first : end + 1].astype(np.int64) - start, INT64)
@@ -98,16 +100,22 @@ def _checked_offsets(arrays: Arrays) -> Array | None:
     return offsets if is_sound else None
 
 
-def tiles(call: Call, arrays: Arrays, budget: Budget, total_bytes: int) -> Iterable[Tile]:
+def tiles(
+    call: Call, arrays: Arrays, budget: Budget, total_bytes: int, store: Store = ON_HOST
+) -> Iterable[Tile]:
     """For a call that is not empty. `total_bytes` is what it would count against the budget in one tile."""
     budget = forced_budget(call) or budget
     if total_bytes <= budget.tile_bytes or arrays.x.nbytes == 0:
         return [Tile(call, arrays)]
     weight = total_bytes / math.prod(arrays.x.shape)
     if call.name != "segmented_topk":
-        return _row_tiles(call, arrays, budget, weight)
+        return _row_tiles(call, arrays, budget, weight, store)
     offsets = _checked_offsets(arrays)
-    return [Tile(call, arrays)] if offsets is None else _segment_tiles(call, arrays, offsets, budget, weight)
+    return (
+        [Tile(call, arrays)]
+        if offsets is None
+        else _segment_tiles(call, arrays, offsets, budget, weight, store)
+    )
 
 
 def with_results(call: Call, arrays: Arrays) -> Arrays:
