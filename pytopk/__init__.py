@@ -1,4 +1,4 @@
-"""Exact, stable top-k for NumPy, PyTorch, CuPy and JAX arrays, on the GPU and the CPU."""
+"""Exact, stable top-k for NumPy, PyTorch, CuPy, JAX and Dask arrays, on the GPU and the CPU."""
 
 from importlib.util import find_spec as _find_spec
 

@@ -25,8 +25,8 @@ def topk(
     enqueues work, and can be captured in a CUDA graph.
 
     :param x: A NumPy, PyTorch, CuPy or JAX array, a DLPack or CUDA Array Interface producer, or anything that
-        ``np.asarray`` takes, in any layout. Its dtype is float16, bfloat16, float32, float64, an integer of 8
-        to 64 bits, or bool.
+        ``np.asarray`` takes, in any layout; or a Dask array, which gives lazy results. Its dtype is float16,
+        bfloat16, float32, float64, an integer of 8 to 64 bits, or bool.
     :param k: How many items to take from each row, from 0 to all of them. Any rank-0 integer serves.
     :param axis: The axis to select along. ``None`` selects from all the items, numbered in C order.
     :param largest: ``False`` selects the smallest items.

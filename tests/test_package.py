@@ -82,7 +82,7 @@ def test_the_quick_start_runs(capsys):
     assert "equal to a stable sort: True" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["quick-start.md", "family.md"])
+@pytest.mark.parametrize("page", ["quick-start.md", "family.md", "accumulator.md"])
 def test_the_manual_prints_what_it_shows(page):
     outcome = doctest.testfile(str(Path(__file__).parents[1] / "docs" / page), module_relative=False)
     assert outcome.attempted > 0
