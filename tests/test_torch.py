@@ -154,6 +154,16 @@ def test_a_call_on_what_vmap_does_not_map(library):
     assert torch.equal(x.grad, 3.0 * pytopk.topk_mask(x, 2))
 
 
+@pytest.mark.parametrize("dim", [0, 1])
+def test_a_mapped_input_that_an_inner_transform_does_not_follow(library, dim):
+    (x,) = tensors(library, [make((3, 5))])
+
+    def slope(row):
+        return torch.func.grad(lambda scale: pytopk.topk(row, 1).values.sum() * scale)(x[0, 0])
+
+    assert torch.equal(torch.vmap(slope, dim)(x), x.amax(1 - dim))
+
+
 def test_nested_vmap_under_autograd(library):
     (x,) = tensors(library, [make((9, 3, 4, 2))], True)
     values, indices = torch.vmap(torch.vmap(lambda x: pytopk.topk(x, 2, 0), 1, 1), 3, 3)(x)

@@ -13,6 +13,7 @@ from pytopk._torch.operators import SELECTIONS, Selected
 cdef object are_transforms_active = torch._C._are_functorch_transforms_active
 cdef object is_batched = _functorch.is_batchedtensor
 cdef object level_of = _functorch.maybe_get_level
+cdef object innermost_level = _functorch.current_level
 cdef object unwrap_batched = _functorch._unwrap_batched
 cdef object add_batch_dim = _functorch._add_batch_dim
 cdef object give_gradient = super(torch.autograd.Function, Selected).apply
@@ -32,6 +33,8 @@ cdef object select_with_gradient(Request request):
 
 cdef object select_from_batch(Request request):
     level = level_of(request.x)
+    if level != innermost_level():  # an inner transform would wrap the results before this one could
+        return None
     x, dim = unwrap_batched(request.x, level)
     request.axis = parse_axis(request.axis, request.arrays.x.rank) + 1
     request.x = x.movedim(dim, 0) if dim else x
