@@ -1,8 +1,11 @@
 """An accumulator gives what topk gives on the whole array, however that is cut."""
 
 import copy
+import itertools
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -208,6 +211,39 @@ def test_a_refused_merge_changes_nothing(error, message, pieces, options):
         accumulator.merge(fed(pieces, **{"k": 4} | options))
     accumulator.merge(fed([middle], 4))
     assert_same(accumulator.result(), stable_topk(X, 4))
+
+
+def is_cut_short(action, calls):
+    """Raises Ctrl-C's error as a Python function is entered, after that many others."""
+    entered = itertools.count()
+
+    def interrupt(frame, event, argument):
+        if event == "call" and frame.f_code.co_name != "<genexpr>" and next(entered) == calls:
+            raise KeyboardInterrupt
+
+    sys.setprofile(interrupt)
+    try:
+        action()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.setprofile(None)
+    return False
+
+
+@pytest.mark.parametrize("merges", [False, True])
+def test_a_call_that_ctrl_c_cut_short_can_be_repeated(merges):
+    x = np.arange(8)
+    pieces = cut(x, [2, 2, 2])
+    other = fed(pieces[1::2], 9)
+    for calls in itertools.count():
+        accumulator = fed(pieces[::2] if merges else pieces[:3], 9)
+        action = partial(accumulator.merge, other) if merges else partial(accumulator.update, x[6:])
+        if not is_cut_short(action, calls):
+            break
+        action()
+        assert_same(accumulator.result(), stable_topk(x, 8))
+    assert calls > 0
 
 
 def test_other_misuse_is_named():

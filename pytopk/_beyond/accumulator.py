@@ -97,8 +97,7 @@ class Accumulator:
                 parts = (*parts[:-1], merger.add_chunk(parts[-1], view, start))
             else:
                 parts = (*parts, merger.add_chunk(None, view, start))
-            self._kind, self._parts = kind, _settled(merger, parts)
-            self._seen.add(start, start + length)
+            self._commit(kind, _settled(merger, parts), [start, start + length])
 
     def merge(self, other: "Accumulator") -> None:
         """Take in all that another accumulator has seen. That one is not changed.
@@ -126,9 +125,7 @@ class Accumulator:
                 merger = self._merger(kind)
                 for part in other_parts:
                     parts = _settled(merger, (*parts, part))
-            self._kind, self._parts = kind, parts
-            for start, stop in ranges:
-                self._seen.add(start, stop)
+            self._commit(kind, parts, Ranges(ranges).bounds)
 
     def result(self) -> TopK:
         """The best items so far, in new arrays of the chunks' type and on their device.
@@ -159,6 +156,11 @@ class Accumulator:
         copy = type(self)(**self._options)
         copy.merge(self)
         return copy
+
+    def _commit(self, kind: Kind, parts: tuple[Best, ...], added: list[int]) -> None:
+        place, bounds = self._seen.splice(added)
+        # With no call between these stores, Ctrl-C cannot part them.
+        self._kind, self._parts, self._seen.bounds[place] = kind, parts, bounds
 
     def _snapshot(self) -> tuple[Kind | None, tuple[Best, ...], list[tuple[int, int]]]:
         with self._lock:
