@@ -54,6 +54,9 @@ Plan choose_for_topk(const Task& task) {
   };
   consider(plan_lanes(task));
   consider(plan_warp(task));
+  // The estimates are for full rows. Blocks pay more than teams to learn a length, and gain less if it is
+  // short.
+  if (task.is_ragged && task.team_loads() <= 512 && best.strategy != Strategy::Auto) return best;
   if (may_suit_sort(task)) consider(plan_sort(task));
   if (least_time <= kLeastSampledTime) return best;
   if (may_suit_columns(task)) consider(plan_columns(task));
