@@ -4,14 +4,12 @@ from itertools import cycle
 
 import numpy as np
 import pytest
-from support.data import DTYPES, KINDS, ONE_OF_EACH_SIZE, all_orderings, make, orderings
+from support.data import DTYPES, KINDS, ONE_OF_EACH_SIZE, all_orderings, each_size, make, orderings
 from support.devices import CPU, using_threads
 from support.family import Rows, integers
 from support.layouts import LAYOUTS, unbacked
 
 import pytopk
-
-each_size = pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-from support.data import DTYPES, INTEGERS, KINDS, ONE_OF_EACH_SIZE, all_orderings, make
+from support.data import DTYPES, INTEGERS, KINDS, ONE_OF_EACH_SIZE, all_orderings, each_size, make
 from support.devices import CPU, GPU, KTH_ROUTES, RAGGED_ROUTES
 from support.family import Rows, integers
 from support.layouts import LAYOUTS
 
 import pytopk
-
-each_size = pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
