@@ -4,7 +4,6 @@ import argparse
 import functools
 import statistics
 import sys
-import time
 
 import cupy
 import torch
@@ -29,19 +28,12 @@ def exit_if_unbuilt(peers, cases):
         sys.exit(f"Not built: {', '.join(unbuilt)}. Run `{BUILD_COMMAND}`, or choose others with --peers.")
 
 
-def rested(workload):
-    """Keeps the first contender from running in the wake of the sort that gave the answer."""
-    torch.cuda.synchronize()
-    time.sleep(0.25)
-    return workload
-
-
 def listed_lines(contest, peers, listed):
     worker = PeerWorker(make_workload, REPEATS, contest.report_failure)
     compiled = [peer for peer in peers if peer in COMPILED_PEERS]
     imported = [peer for peer in peers if peer not in COMPILED_PEERS]
     for job, case in listed:
-        times = contest.measure(rested(make_workload(case)), ["pytopk", "unsorted", *imported])
+        times = contest.measure(make_workload(case), ["pytopk", "unsorted", *imported])
         torch.cuda.empty_cache()  # leaves room for JAX and the worker
         for peer in compiled:
             times |= worker.measure(peer, case)
