@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.data import make
 from support.devices import CPU
+from support.oracle import assert_same
 from support.process import run_python
 
 import pytopk
@@ -35,3 +36,13 @@ def test_out_of_memory_leaves_the_library_usable():
     with pytest.raises(MemoryError):
         pytopk.topk(np.broadcast_to(np.float32(0), 2**50), 2**50)
     CPU.check(make((3, 100)), 5)
+
+
+@pytest.mark.parametrize(
+    "shape", [(2048, 2100), (30, 150_000), (150_000, 30), (2, 2_200_000), (130, 200, 170)]
+)
+def test_a_large_transposed_array_is_flattened_in_little_memory(shape):
+    x = (make(shape, "int32") >> 26).T
+    for k, order in [(7, {}), (300, {"largest": False, "by": "abs"})]:
+        assert_same(pytopk.topk(x, k, None, **order), pytopk.reference.topk(x, k, None, **order))
+        assert pytopk.explain(x, k, None).scratch_bytes < x.nbytes / 20 + 2**20 * pytopk.get_num_threads()

@@ -109,14 +109,12 @@ def run_tiles(tiles: Iterable[Tile], file: MappedFile | None, run: Callable[[Cal
 
 
 def _tiles_on_cpu(call: Call, arrays: Arrays, file: MappedFile | None) -> Iterable[Tile]:
-    is_cut = file and (not file.is_cached or lines.runs_across(call, arrays.x))
-    if (
-        not (is_cut or tiling.forced_budget(call))
-        or call.name in ("merge", "topk_grad")
-        or arrays.x.nbytes == 0
-    ):
+    x = arrays.x
+    if call.name in ("merge", "topk_grad") or x.nbytes == 0:
         return [Tile(call, arrays)]
-    return map(lines.by_lines, tiling.tiles(call, arrays, BUDGET, bytes_touched(arrays.x)))
+    if tiling.forced_budget(call) or (file and (not file.is_cached or lines.runs_across(call, x))):
+        return map(lines.by_lines, tiling.tiles(call, arrays, BUDGET, bytes_touched(x)))
+    return [lines.by_lines(Tile(call, arrays), most_bytes=x.nbytes / 20)]
 
 
 def run_on_cpu(call: Call, arrays: Arrays) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pytopk._core import engine
 from pytopk._core.call import Arrays, Call
-from pytopk._core.view import View
+from pytopk._core.view import INT64, View
 from pytopk._tiles import cutting
 from pytopk._tiles.pieces import Tile, ranking_tile
 from pytopk._tiles.views import Array, integers, view_of
@@ -48,16 +48,19 @@ def _finish(tile: Tile, x: Array, best: Arrays) -> None:
     tile.finish()
 
 
-def by_lines(tile: Tile) -> Tile:
-    """A tile with the same effect, which is quicker if one can be."""
+def by_lines(tile: Tile, most_bytes: float = math.inf) -> Tile:
+    """A tile with the same effect, which is quicker if one can be and holds at most `most_bytes` more."""
     call, (x, lengths, _, ids) = tile.call, tile.arrays.inputs
     if call.name != "topk" or lengths or ids or not runs_across(call, x):
         return tile
     words = x.as_words().squeeze()
     lines, length = math.prod(words.shape[:-1]), words.shape[-1]
-    if max(lines, length) < _LEAST_GAIN * call.k:
-        return tile
     picks_lines = lines >= _LEAST_GAIN * call.k and _RANKING_COST * lines >= length
-    first = ranking_tile(call, view_of(words, x.item), words.ndim - 1, 1 if picks_lines else call.k)
-    held = first.held_bytes + tile.held_bytes + picks_lines * call.k * length * x.item.size
-    return first._replace(finish=partial(_finish, tile, words, first.arrays), held_bytes=held)
+    k = 1 if picks_lines else min(call.k, length)
+    held = lines * k * (x.item.size + INT64.size) + picks_lines * call.k * length * x.item.size
+    if max(lines, length) < _LEAST_GAIN * call.k or held > most_bytes:
+        return tile
+    first = ranking_tile(call, view_of(words, x.item), words.ndim - 1, k)
+    return first._replace(
+        finish=partial(_finish, tile, words, first.arrays), held_bytes=tile.held_bytes + held
+    )

@@ -35,9 +35,13 @@ struct RowSelector {
   void select(const RaggedRow& row) {
     memory.reserve(1, plan.list_capacity);
     List<Key, Position> list = memory.empty();
-    if (problem.floor_distance == 0 || !scanner.list_from_given_floor(row, list)) scanner.list_row(row, list);
-    const RaggedRow rest = shortened<Key>(problem, row, list.count, worker);
-    if (rest.k > 0) ranker.finish(rest, list);
+    if (problem.floor_distance != 0 && scanner.list_from_given_floor(row, list)) {
+      const RaggedRow rest = shortened<Key>(problem, row, list.count, worker);
+      if (rest.k > 0) ranker.finish(rest, list);
+      return;
+    }
+    scanner.list_row(row, list);
+    ranker.finish(row, list);
   }
 };
 
