@@ -114,7 +114,9 @@ def _tiles_on_cpu(call: Call, arrays: Arrays, file: MappedFile | None) -> Iterab
         return [Tile(call, arrays)]
     if tiling.forced_budget(call) or (file and (not file.is_cached or lines.runs_across(call, x))):
         return map(lines.by_lines, tiling.tiles(call, arrays, BUDGET, bytes_touched(x)))
-    return [lines.by_lines(Tile(call, arrays), most_bytes=x.nbytes / 20)]
+    low, high = x.bounds()
+    size = min(x.nbytes, high - low)  # of its memory, which for a broadcast array is less than of its items
+    return [lines.by_lines(Tile(call, arrays), most_bytes=size / 20 if high - low >= LEAST_BYTES else 0)]
 
 
 def run_on_cpu(call: Call, arrays: Arrays) -> None:
