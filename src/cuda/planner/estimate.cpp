@@ -78,7 +78,7 @@ double warp_time(const Task& task, const Plan& plan) {
   return total(task, plan.split,
                {{1, 1.3, 1.5},
                 {when(searches), 1.4, 0},
-                {when(searches, 2 * chunks - 1), 0.22, 2.6},   // all but the last are read twice
+                {when(searches, 2 * chunks - 1), 0.22, 2.6},          // all but the last are read twice
                 {when(!is_odd && chunks > 2, vectors), 0.026, 0.42},  // and no longer from the L1 cache
                 {when(task.item_size <= 2, vectors), 0, 0.041},
                 {when(is_odd, items), 0.039, 0.095},
