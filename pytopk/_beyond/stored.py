@@ -9,10 +9,11 @@ from pytopk._beyond.kinds import Kind
 from pytopk._beyond.merging import Best
 from pytopk._core.view import HOST, INT64, NATIVE_ITEMS, Item, View, device_name
 from pytopk._cuda import staging
+from pytopk._tiles.views import view_of
 
 VERSION = 1
 
-Ranges = list[tuple[int, int]]
+Spans = list[tuple[int, int]]
 
 
 def _to_bytes(view: View) -> bytes:
@@ -22,11 +23,11 @@ def _to_bytes(view: View) -> bytes:
 
 def _from_bytes(data: bytes, shape: tuple[int, ...], item: Item) -> View:
     words = np.frombuffer(data, f"<u{item.size}").astype(f"=u{item.size}", copy=False).reshape(shape)
-    return View(words, words.ctypes.data, shape, None, item, HOST)
+    return view_of(words, item)
 
 
 def dump(
-    options: dict[str, Any], kind: Kind | None, parts: tuple[Best, ...], ranges: Ranges
+    options: dict[str, Any], kind: Kind | None, parts: tuple[Best, ...], ranges: Spans
 ) -> dict[str, Any]:
     state = {"version": VERSION, "options": options, "ranges": ranges}
     if kind is None:
@@ -39,7 +40,7 @@ def dump(
     }
 
 
-def load(state: dict[str, Any]) -> tuple[dict[str, Any], Kind | None, tuple[Best, ...], Ranges]:
+def load(state: dict[str, Any]) -> tuple[dict[str, Any], Kind | None, tuple[Best, ...], Spans]:
     """The parts stay on the host, so that loading needs neither their device nor their library."""
     if state["version"] != VERSION:
         raise pickle.UnpicklingError(
