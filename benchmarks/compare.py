@@ -103,7 +103,7 @@ def main():
     if "eager" in arguments.jobs:
         lines += print_table("Wall time of an eager call", eager_lines(arguments.peers))
     if arguments.csv:
-        save_csv(arguments.csv, lines)
+        save_csv(arguments.csv, lines, gpu=contest.timer.gpu.name)
     contest.exit_if_failed()
 
 

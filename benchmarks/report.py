@@ -42,8 +42,16 @@ def print_table(title, lines):
     return printed
 
 
-def save_csv(path, lines):
+def _rounded(value):
+    """Further digits are noise, and saved results are committed."""
+    return float(f"{value:.5g}") if isinstance(value, float) else value
+
+
+def save_csv(path, lines, **circumstances):
+    """What holds for all the lines, such as the GPU's name, stands in further columns of the first."""
+    lines = [*(line | circumstances for line in lines[:1]), *lines[1:]]
     with open(path, "w", newline="") as file:
-        writer = csv.DictWriter(file, dict.fromkeys(column for line in lines for column in line))
+        columns = dict.fromkeys(column for line in lines for column in line)
+        writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
-        writer.writerows(lines)
+        writer.writerows({column: _rounded(value) for column, value in line.items()} for line in lines)
