@@ -1,6 +1,8 @@
 """Lines of results, each a dict from column to value, as Markdown and CSV."""
 
+import contextlib
 import csv
+import itertools
 import math
 
 
@@ -15,31 +17,36 @@ def ratios(lines, numerator, denominator):
     return [(line, line[numerator] / line[denominator]) for line in timed]
 
 
-def _cell(value):
+def cell(value):
     if value is None:
         return ""
     if isinstance(value, float):
         if math.isnan(value):
             return "failed"
-        return f"{value:.2f}" if value < 10 else f"{value:.1f}"
+        return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}"
     return str(value)
 
 
-def _print_cells(cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
+def _row(cells):
+    return "| " + " | ".join(cells) + " |"
+
+
+def table_rows(lines):
+    """The rows of a Markdown table, each as soon as its line is there."""
+    for number, line in enumerate(lines):
+        if number == 0:
+            yield _row(line)
+            yield _row("---" if isinstance(value, str) else "--:" for value in line.values())
+        yield _row(map(cell, line.values()))
 
 
 def print_table(title, lines):
     """Prints each line as soon as it is measured, and returns them all."""
     print(f"\n{title}\n")
-    printed = []
-    for line in lines:
-        if not printed:
-            _print_cells(line)
-            _print_cells("---" if isinstance(value, str) else "--:" for value in line.values())
-        _print_cells(map(_cell, line.values()))
-        printed.append(line)
-    return printed
+    shown, kept = itertools.tee(lines)
+    for row in table_rows(shown):
+        print(row, flush=True)
+    return list(kept)
 
 
 def _rounded(value):
@@ -55,3 +62,15 @@ def save_csv(path, lines, **circumstances):
         writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows({column: _rounded(value) for column, value in line.items()} for line in lines)
+
+
+def _parsed(text):
+    for number_type in (int, float):
+        with contextlib.suppress(ValueError):
+            return number_type(text)
+    return text or None
+
+
+def load_csv(path):
+    with open(path, newline="") as file:
+        return [{column: _parsed(text) for column, text in line.items()} for line in csv.DictReader(file)]
