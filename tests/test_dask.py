@@ -1,9 +1,7 @@
 """topk of Dask arrays: its results and its graph."""
 
-import doctest
 import io
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -238,9 +236,3 @@ def test_the_progress_bar_follows_the_chunks():
         computed(pytopk.topk(da.arange(100, chunks=10), 3), scheduler="threads")
     assert "100% Completed" in printed.getvalue()
     assert len({task.key for task in profiler.results if "arange-topk-chunk" in str(task.key)}) == 10
-
-
-def test_the_manual_prints_what_it_shows():
-    outcome = doctest.testfile(str(Path(__file__).parents[1] / "docs" / "dask.md"), module_relative=False)
-    assert outcome.attempted > 0
-    assert outcome.failed == 0

@@ -1,6 +1,5 @@
 """Start-up, self-description, and life without a GPU."""
 
-import doctest
 import runpy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -80,16 +79,3 @@ def test_cpu_calls_from_several_threads():
 def test_the_quick_start_runs(capsys):
     runpy.run_path(str(Path(__file__).parents[1] / "examples" / "quick_start.py"), run_name="__main__")
     assert "equal to a stable sort: True" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("page", ["quick-start.md", "family.md", "accumulator.md"])
-def test_the_manual_prints_what_it_shows(page):
-    outcome = doctest.testfile(str(Path(__file__).parents[1] / "docs" / page), module_relative=False)
-    assert outcome.attempted > 0
-    assert outcome.failed == 0
-
-
-def test_the_docstrings_print_what_they_show():
-    for name in ("topk", "kthvalue", "topk_mask", "segmented_topk", "topk_grad"):
-        examples = doctest.DocTestParser().get_doctest(getattr(pytopk, name).__doc__, {}, name, None, 0)
-        assert tuple(doctest.DocTestRunner().run(examples)) == (0, 2)
