@@ -1,13 +1,40 @@
 """The plain C++ top-k that the tuned paths are tested against."""
 
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal, SupportsIndex, overload
 
+from pytopk._core.array_types import Array, LibraryArray, NumpyArray
 from pytopk._core.results import TopK
 from pytopk._request import Request
 
 __all__ = ["topk"]
 
 
+@overload
+def topk(
+    x: LibraryArray[Array],
+    k: SupportsIndex,
+    axis: SupportsIndex | None = -1,
+    *,
+    method: Literal["partial_sort", "heap"] = "partial_sort",
+    largest: bool = True,
+    sorted: bool = True,
+    nan: Literal["largest", "last"] = "largest",
+    by: Literal["abs"] | None = None,
+    index_dtype: Any = None,
+) -> TopK[Array]: ...
+@overload
+def topk(
+    x: object,
+    k: SupportsIndex,
+    axis: SupportsIndex | None = -1,
+    *,
+    method: Literal["partial_sort", "heap"] = "partial_sort",
+    largest: bool = True,
+    sorted: bool = True,
+    nan: Literal["largest", "last"] = "largest",
+    by: Literal["abs"] | None = None,
+    index_dtype: Any = None,
+) -> TopK[NumpyArray]: ...
 def topk(
     x: Any,
     k: SupportsIndex,

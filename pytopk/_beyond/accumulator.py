@@ -2,12 +2,13 @@
 
 import threading
 from dataclasses import replace
-from typing import Any, Literal, Self, SupportsIndex
+from typing import Any, Generic, Literal, Self, SupportsIndex
 
 from pytopk._beyond import stored
 from pytopk._beyond.kinds import Kind, view_chunk
 from pytopk._beyond.merging import Best, Merger
 from pytopk._beyond.ranges import Ranges
+from pytopk._core.array_types import Array
 from pytopk._core.options import parse_axis, parse_integer
 from pytopk._core.results import TopK
 from pytopk._core.rules import parse_count
@@ -28,7 +29,7 @@ def _settled(merger: Merger, parts: tuple[Best, ...]) -> tuple[Best, ...]:
     return parts
 
 
-class Accumulator:
+class Accumulator(Generic[Array]):
     """The top k of an array that arrives in chunks, in any order.
 
     The result is bit for bit that of :func:`topk` on the whole array. The state is at most about 2k items a
@@ -127,7 +128,7 @@ class Accumulator:
                     parts = _settled(merger, (*parts, part))
             self._commit(kind, parts, Ranges(ranges).bounds)
 
-    def result(self) -> TopK:
+    def result(self) -> TopK[Array]:
         """The best items so far, in new arrays of the chunks' type and on their device.
 
         :returns: :class:`TopK` ``(values, indices)``, sorted, with indices along the whole array. It is

@@ -1,9 +1,10 @@
 """NumPy 2.6's and the Array API's signature."""
 
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal, SupportsIndex, overload
 
 import numpy as np
 
+from pytopk._core.array_types import Array, DaskArray, LibraryArray, NumpyArray
 from pytopk._core.options import parse_integer
 from pytopk._core.results import TopK
 from pytopk._selection import topk
@@ -11,6 +12,26 @@ from pytopk._selection import topk
 __all__ = ["top_k"]
 
 
+@overload
+def top_k(
+    a: LibraryArray[Array] | DaskArray[Array],
+    k: SupportsIndex,
+    /,
+    *,
+    axis: SupportsIndex | None = -1,
+    mode: Literal["largest", "smallest"] = "largest",
+    sorted: bool = True,
+) -> TopK[Array]: ...
+@overload
+def top_k(
+    a: object,
+    k: SupportsIndex,
+    /,
+    *,
+    axis: SupportsIndex | None = -1,
+    mode: Literal["largest", "smallest"] = "largest",
+    sorted: bool = True,
+) -> TopK[NumpyArray]: ...
 def top_k(
     a: Any,
     k: SupportsIndex,

@@ -3,6 +3,7 @@
 from typing import Any, SupportsIndex
 
 from pytopk import _selection
+from pytopk._core.array_types import Array, TorchTensor
 from pytopk._core.results import TopK
 
 __all__ = ["kthvalue", "topk"]
@@ -28,14 +29,14 @@ def _deliver(result: TopK, out: tuple[Any, Any] | None) -> TopK:
 
 
 def topk(
-    input: Any,
+    input: TorchTensor[Array],
     k: SupportsIndex,
     dim: SupportsIndex | None = -1,
     largest: bool = True,
     sorted: bool = True,
     *,
     out: tuple[Any, Any] | None = None,
-) -> TopK:
+) -> TopK[Array]:
     """``torch.topk`` by :func:`pytopk.topk`. ``dim=None`` is the last, and a 0-d input gives 0-d results."""
     axis = -1 if dim is None else dim
     if input.ndim > 0:
@@ -46,13 +47,13 @@ def topk(
 
 
 def kthvalue(
-    input: Any,
+    input: TorchTensor[Array],
     k: SupportsIndex,
     dim: SupportsIndex | None = -1,
     keepdim: bool = False,
     *,
     out: tuple[Any, Any] | None = None,
-) -> TopK:
+) -> TopK[Array]:
     """``torch.kthvalue`` by :func:`pytopk.kthvalue`, with ``dim`` and 0-d input as for :func:`topk`."""
     axis = -1 if dim is None else dim
     if input.ndim > 0:

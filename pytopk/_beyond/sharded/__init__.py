@@ -2,11 +2,12 @@
 
 from typing import Any, Literal, SupportsIndex
 
+from pytopk._core.array_types import Array, TorchTensor
 from pytopk._core.results import TopK
 
 
 def sharded_topk(
-    shard: Any,
+    shard: TorchTensor[Array],
     k: SupportsIndex,
     axis: SupportsIndex = -1,
     *,
@@ -17,7 +18,7 @@ def sharded_topk(
     by: Literal["abs"] | None = None,
     ids: Any = None,
     index_dtype: Any = None,
-) -> TopK:
+) -> TopK[Array]:
     """Select from a tensor whose shards lie along ``axis``, in the rank order of a process group.
 
     Every rank of the group must call this, and each gets bit for bit what :func:`topk` gives on the whole.
