@@ -17,14 +17,14 @@ JOBS = {
     "bigk": "Large k",
     "hard": "Hard data",
 }
-GPU_PEERS = {"torch": "torch.topk", "jax": "jax.lax.top_k", "cub": "CUB", "deepselect": "DeepSelect"}
+GPU_PEERS = {"torch": "torch.topk", "jax": "JAX", "cub": "CUB", "deepselect": "DeepSelect"}
 NUMPY_WAYS = {
     "numpy_argsort": "NumPy argsort",
     "numpy_argpartition": "NumPy argpartition",
     "numpy_mask": "NumPy partition and mask",
     "numpy_argmax": "NumPy argmax",
 }
-OTHER_CPU_PEERS = {"torch": "torch.topk", "jax": "jax.lax.top_k", "faiss": "FAISS", "onnx": "ONNX Runtime"}
+OTHER_CPU_PEERS = {"torch": "torch.topk", "jax": "JAX", "faiss": "FAISS", "onnx": "ONNX Runtime"}
 
 
 def fastest(line, peers):
