@@ -1,6 +1,7 @@
 """Writes text with GPT-2, by top-k and by exact top-p sampling. Needs torch and transformers."""
 
 import argparse
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -82,6 +83,7 @@ def main() -> None:
     parser.add_argument("--model", default="openai-community/gpt2", help="a GPT-2's name or folder")
     parser.add_argument("--steps", type=int, default=20, help="how many tokens to write")
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(errors="replace")  # the terminal may lack some of the text's characters
 
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(arguments.model)

@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -83,6 +84,7 @@ def main() -> None:
     parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2", help="a name or folder")
     parser.add_argument("--block", type=int, default=512, help="how many lines to score at a time")
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(errors="replace")  # the terminal may lack some of the text's characters
 
     sample = dict(enumerate(map(" ".join, itertools.product(*SAMPLE_PARTS)), 1))
     try:
