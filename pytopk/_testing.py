@@ -55,9 +55,9 @@ def forced(
     """Overrides the planners, on every thread. A call that cannot obey raises NotApplicable.
 
     `fault` acts on both devices. `instruction_set` and `all_cpu_threads`, which shares out even the least
-    work, act on the CPU. The rest is for the GPU: see src/cuda/plan.h. `counts` is the device address of
-    three uint32, to which the kernels add their rescans, tightenings and radix selects. `tile_bytes` cuts
-    any host array into tiles of about that size, for either device.
+    work, act on the CPU. The rest is for the GPU: see src/cuda/plan.h. `counts` is the address of three
+    uint32 on the device that works, which adds its rescans, tightenings and radix selects to them.
+    `tile_bytes` cuts any host array into tiles of about that size, for either device.
     """
     choices = (
         _enum_value("strategy", strategy, _STRATEGIES),

@@ -2,6 +2,7 @@
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.pythread cimport PyThread_get_thread_ident
+from libc.stdint cimport uint32_t
 from libc.string cimport memset
 from libcpp cimport bool
 
@@ -101,6 +102,7 @@ cdef native.CpuPlan plan_for_cpu(Call call, const Problem* problem):
     if call.overrides is not None:
         overrides.fault = <native.Fault><int>call.overrides.fault
         overrides.uses_all_threads = call.overrides.all_cpu_threads
+        overrides.counts = <uint32_t*><uintptr_t>call.overrides.counts
     return native.make_cpu_plan(problem[0], call.most_threads or cpu_threads, overrides)
 
 

@@ -1,6 +1,6 @@
 # Declarations of src/. Only engine.pyx is linked with it; other modules may use what its headers define.
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libcpp cimport bool
 from libcpp.string cimport string
 from libcpp.vector cimport vector
@@ -115,6 +115,7 @@ cdef extern from "cpu/topk.h" nogil:
     cdef struct CpuOverrides "pytopk::cpu::Overrides":
         Fault fault
         bint uses_all_threads
+        uint32_t* counts
 
     cdef struct CpuPlan "pytopk::cpu::Plan":
         CpuStrategy strategy

@@ -198,6 +198,7 @@ Plan make_plan(const Problem& problem, int most_threads, const Overrides& overri
   const bool is_dense = !problem.lengths.address && !problem.ks.address && k > 0;
   Plan plan{};
   plan.fault = overrides.fault;
+  plan.counts = overrides.counts;
   plan.team = {most_threads, overrides.uses_all_threads};
   plan.parts = 1;
   if (problem.operation > Operation::Kth) {

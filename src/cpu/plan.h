@@ -26,6 +26,7 @@ enum class Marking : std::uint8_t {
 struct Overrides {
   Fault fault;
   bool uses_all_threads;  // however little work there is
+  std::uint32_t* counts;  // one for each Fallback, added to
 };
 
 struct Plan : RowPlan {
@@ -40,6 +41,7 @@ struct Plan : RowPlan {
   bool packs_rows;             // Ragged: rows that interleave are first copied side by side
   Marking marking;
   std::size_t scratch_bytes;  // at most
+  std::uint32_t* counts;
 };
 
 // Reads none of the problem's arrays, so it takes all rows to be full.

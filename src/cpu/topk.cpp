@@ -37,7 +37,7 @@ const std::vector<std::string>& instruction_sets() {
 }
 
 bool topk(const Problem& problem, const Plan& plan, int instruction_set, Interrupted interrupted) try {
-  Worker caller(interrupted);
+  Worker caller(interrupted, plan.counts);
   if (problem.operation == Operation::Gather) {
     gather(problem, plan, caller);
   } else if (problem.operation == Operation::Scatter) {

@@ -32,7 +32,7 @@ void Worker::share_function(int threads, const std::function<void(Worker&)>& wor
     }
   };
   auto help = [&] {
-    Worker helper(nullptr);
+    Worker helper(nullptr, counts_);
     helper.stop_ = &stop;
     guarded([&] { work(helper); });
   };

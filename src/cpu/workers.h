@@ -14,6 +14,9 @@ using Interrupted = bool (*)();
 
 struct Stopped {};
 
+// What tests count, in the order of the GPU's FallbackCounts.
+enum class Fallback { Rescan, Tightening, RadixSelect };
+
 // Hands out the numbers from 0 on, each to one thread.
 class Tasks {
  public:
@@ -28,7 +31,11 @@ class Tasks {
 // One thread of a call.
 class Worker {
  public:
-  explicit Worker(Interrupted interrupted) : interrupted_(interrupted) {}
+  Worker(Interrupted interrupted, std::uint32_t* counts) : interrupted_(interrupted), counts_(counts) {}
+
+  void count(Fallback fallback) {
+    if (counts_) __atomic_fetch_add(counts_ + int(fallback), 1, __ATOMIC_RELAXED);
+  }
 
   // Every long loop reports its items here. Throws Stopped once the call is interrupted or has failed.
   void advance(std::int64_t items) {
@@ -59,6 +66,7 @@ class Worker {
   void share_function(int threads, const std::function<void(Worker&)>& work);
 
   const Interrupted interrupted_;
+  std::uint32_t* const counts_;
   const std::atomic<bool>* stop_ = nullptr;
   std::int64_t items_until_check_ = kItemsBetweenChecks;
   Clock::time_point next_poll_{};

@@ -171,6 +171,7 @@ class Bracket {
 
   // Narrows the range of keys by a digit in each pass, until its items fit the list or all tie.
   Pivots<Key> exact_pivots(const Row& row) {
+    worker_.count(Fallback::RadixSelect);
     Unsigned floor = kLeast<Key>;
     int64_t rank = plan_.k;
     for (int bits = 8 * sizeof(Key);;) {

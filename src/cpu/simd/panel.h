@@ -68,6 +68,7 @@ class Panel {
   // Once k items reach the floor, later ones must exceed it.
   void raise_floor(int column) {
     const int k = maker_.problem.k;
+    if (counts_[column] > k) worker_.count(Fallback::Tightening);
     const Key bar = counts_[column] == k ? floors_[column] : list(column).cut(k, worker_);
     counts_[column] = k;
     floors_[column] = bar + (bar != kGreatest<Key>);

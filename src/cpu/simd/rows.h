@@ -80,7 +80,10 @@ void select_in_parts(const Problem& problem, const RowPlan& plan, RaggedRow row,
   Scanner<Key, Position> scanner(problem, plan, caller);
   const Key given = scanner.given_floor(row), floor = std::max(scanner.find_floor(row), given);
   auto list = scan_in_parts(problem, plan, row, floor, memory, caller);
-  if (list.count < row.k && floor > given) list = scan_in_parts(problem, plan, row, given, memory, caller);
+  if (list.count < row.k && floor > given) {
+    caller.count(Fallback::Rescan);
+    list = scan_in_parts(problem, plan, row, given, memory, caller);
+  }
   row = shortened<Key>(problem, row, list.count, caller);
   if (row.k == 0) return;
   if (plan.slices == 1) return Ranker<Key, Position>(problem, caller).finish(row, list);

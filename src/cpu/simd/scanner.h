@@ -26,7 +26,9 @@ class Scanner {
   // Lists at least k candidates, the winners among them.
   void list_row(const Row& row, List<Key, Position>& list) {
     scan(row, 0, plan_.n, find_floor(row), list);
-    if (list.count < plan_.k) scan(row, 0, plan_.n, kLeast<Key>, list);
+    if (list.count >= plan_.k) return;
+    worker_.count(Fallback::Rescan);
+    scan(row, 0, plan_.n, kLeast<Key>, list);
   }
 
   // The key of the floor that the problem gives for the row, or else the least.
@@ -64,7 +66,10 @@ class Scanner {
                   : fill_from_items(row, start, end, floor, limit, list, plan_.survey == Survey::Blocks);
       if (start == end) return;
       // Once k items reach the floor, later ones must exceed it.
-      if (list.count >= plan_.list_limit) floor = list.cut(plan_.k, worker_);
+      if (list.count >= plan_.list_limit) {
+        worker_.count(Fallback::Tightening);
+        floor = list.cut(plan_.k, worker_);
+      }
       if (floor == kGreatest<Key>) return;
       ++floor;
     }

@@ -46,8 +46,12 @@ void select_by_columns(const Problem& problem, const Plan& plan, Worker& caller)
       panel.scan(locate_row(problem, first_row), width);
       for (int column = 0; column < width; ++column) {
         const RaggedRow row = full_row(problem, first_row + column);
-        panel.list(column).count < problem.k ? selector.select(row)
-                                             : selector.ranker.finish(row, panel.list(column));
+        if (panel.list(column).count >= problem.k) {
+          selector.ranker.finish(row, panel.list(column));
+        } else {
+          worker.count(Fallback::Rescan);
+          selector.select(row);
+        }
       }
     }
   });
