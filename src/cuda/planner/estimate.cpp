@@ -92,15 +92,13 @@ double warp_time(const Task& task, const Plan& plan) {
 double block_time(const Task& task, const Plan& plan) {
   const double threads = plan.split * plan.threads, candidates = likely_candidates(task, plan.sampling);
   const double part = double(task.vectors) / plan.split / kMaxThreads;
-  // A block alone reads at about 2.6 times its share of the GPU's bandwidth.
-  const double idle_share = std::max(1 - 2.6 * task.rows * plan.split / task.device.multiprocessors, 0.0);
   return total(task, threads,
                {{1, 3.3, 4},
                 {double(plan.threads) / kMaxThreads, 0.77, 0},
                 {when(!task.addressing.whole_vectors), 0.35, 0.37},
                 {when(task.item_size == 8), 0.32, 1.3},
                 {task.vectors / threads, 0.11, 0.49},
-                {part * idle_share, 0, 6.8},
+                {part * task.idle_share(plan), 0, 6.8},
                 {when(task.item_size == 1, part), 0.18, 0},
                 {when(task.addressing.access != Access::Dense), 0.32, 1.9},
                 {strided_sectors(task, task.n / threads), 0.15, 1},

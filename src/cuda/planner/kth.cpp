@@ -173,14 +173,13 @@ Plan plan_grid_brackets(const Task& task) {
   return plan;
 }
 
-// Blocks leave multiprocessors idle for longer than a grid's extra launches take. A block alone reads at
-// about 2.6 times its share of the GPU's bandwidth; less if its items are narrow or loaded one by one.
+// Blocks leave multiprocessors idle for longer than a grid's extra launches take. A block reads more slowly
+// if its items are narrow or loaded one by one.
 bool starves(const Task& task, const Plan& block) {
   const double pace = task.addressing.access != Access::Dense ? 0.125 * task.item_size
                       : task.item_size == 1                   ? 0.6
                                                               : 1;
-  const double idle_share =
-      1 - std::max(2.6 * pace, 1.3) * task.rows * block.split / task.device.multiprocessors;
+  const double idle_share = task.idle_share(block, std::max(pace, 0.5));
   return task.vectors / block.split * kVectorBytes / pace * idle_share > 80e3;
 }
 

@@ -47,6 +47,13 @@ struct Task {
 
   bool has_few_rows() const { return filling_threads() >= 256; }
 
+  // How much of the GPU's bandwidth a plan's blocks leave unused, if each reads at this part of its full
+  // pace.
+  double idle_share(const Plan& plan, double pace = 1) const {
+    constexpr double kLoneBlockShares = 2.6;  // of a multiprocessor's, that a block takes with no rivals
+    return std::max(1 - kLoneBlockShares * pace * rows * plan.split / device.multiprocessors, 0.0);
+  }
+
   // Neighbours in memory belong to different rows, as along an inner axis. Segments have a stride of 0.
   bool rows_interleave() const {
     const i64 apart = problem.rank > 0 ? std::abs(problem.dims[0].input_stride) : 0;
