@@ -32,8 +32,8 @@ def measure(bench, device, item, rows, n, k):
     transform = TRANSFORMS[item]
     framework = transform.load()
     x = framework.place(distinct_rows(rows, n), device)
-    selects = {"pytopk_us": pytopk.topk, "framework_us": framework.topk, "empty_us": transform.floor}
-    calls = {name: partial(transform.apply(with_k(each, k)), x) for name, each in selects.items() if each}
+    selects = {"pytopk_us": pytopk.topk, "framework_us": framework.topk}
+    calls = {name: partial(transform.apply(with_k(each, k)), x) for name, each in selects.items()}
     for ours, theirs in zip(calls["pytopk_us"](), calls["framework_us"](), strict=True):
         if not np.array_equal(framework.fetch(ours), framework.fetch(theirs)):
             raise WrongResult("pytopk and the framework differ")
@@ -45,7 +45,7 @@ def measure(bench, device, item, rows, n, k):
 
 def line_of(bench, device, item, sizes, log):
     case = "{} x {}, k={}".format(*sizes)
-    line = {"item": item, "case": case, "pytopk_us": math.nan, "framework_us": math.nan, "empty_us": None}
+    line = {"item": item, "case": case, "pytopk_us": math.nan, "framework_us": math.nan}
     try:
         line |= measure(bench, device, item, *sizes)
     except Exception as error:

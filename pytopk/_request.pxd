@@ -25,4 +25,5 @@ cdef class Request:
     cdef object run(self)
 
 
+cdef Request new_request(Function function, x, k, axis, largest, nan, by, device, stream)
 cdef object pack(tuple results)

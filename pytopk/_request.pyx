@@ -72,6 +72,14 @@ cdef bint is_layout(View view) noexcept:
     return view is not None and view.address == NO_MEMORY_ADDRESS
 
 
+cdef Request new_request(Function function, x, k, axis, largest, nan, by, device, stream):
+    cdef Request request = Request.__new__(Request)
+    request.function, request.x, request.k, request.axis = function, x, k, axis
+    request.largest, request.sorted, request.nan, request.by = largest, True, nan, by
+    request.keepdims, request.device, request.stream = False, device, stream
+    return request
+
+
 cdef object pack(tuple results):
     """What the caller gets."""
     if len(results) == 1:

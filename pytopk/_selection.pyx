@@ -1,17 +1,9 @@
 """The selection functions. They are compiled because a small call has about a microsecond to spend."""
 
-from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_MASK, Function
-from pytopk._request cimport Request
+from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_MASK
+from pytopk._request cimport Request, new_request
 
 from pytopk._torch.stand_ins import add_stand_in
-
-
-cdef inline Request new_request(Function function, x, k, axis, largest, nan, by, device, stream):
-    cdef Request request = Request.__new__(Request)
-    request.function, request.x, request.k, request.axis = function, x, k, axis
-    request.largest, request.sorted, request.nan, request.by = largest, True, nan, by
-    request.device, request.stream = device, stream
-    return request
 
 
 def topk(

@@ -179,6 +179,18 @@ def test_changed_indices_never_give_a_wrong_gradient(library):
         values.sum().backward()
 
 
+@pytest.mark.parametrize("order", ["inside", "outside"])
+def test_functionalize(library, order):
+    def best_after_a_write(x):
+        return pytopk.topk(x.clone().mul_(2), 2).values.sum()
+
+    functionalize, grad = torch.func.functionalize, torch.func.grad
+    x = library.from_numpy(np.float32([1, 2, 3]))
+    assert functionalize(best_after_a_write)(x).item() == 10
+    outer, inner = (grad, functionalize) if order == "inside" else (functionalize, grad)
+    assert outer(inner(best_after_a_write))(x).tolist() == [0, 2, 2]
+
+
 def test_vmap_over_a_scalar_k(library):
     x, ks = make((2, 9)), np.array([1, 9, 4])
     result = torch.vmap(pytopk.topk_mask, (None, 0))(*tensors(library, [x, ks]))
@@ -358,6 +370,53 @@ def test_opcheck(library, name):
         operands = (None, integers) if sample == "kthvalue_each" else (integers, None)
         arguments = x, *operands, 3, -1, True, True, "largest", "abs", torch.int32, None
     assert set(torch.library.opcheck(getattr(torch.ops.pytopk, name), arguments).values()) == {"SUCCESS"}
+
+
+def call_operator(x, k=2):
+    pytopk.topk(torch.ones(1), 1)  # which defines it
+    return torch.ops.pytopk.topk.default(x, None, None, k, -1, True, True, "largest", None, None, None)
+
+
+@pytest.mark.parametrize("hook", ["__torch_function__", "__torch_dispatch__"])
+def test_modes_see_an_operator(library, hook):
+    seen = []
+
+    def record(mode, function, types, arguments=(), options=None):
+        seen.append(str(function))
+        return function(*arguments, **(options or {}))
+
+    is_function = hook == "__torch_function__"
+    base = (
+        torch.overrides.TorchFunctionMode if is_function else torch.utils._python_dispatch.TorchDispatchMode
+    )
+    x = library.from_numpy(np.float32([1, 3, 2]))
+    with type("Recorder", (base,), {hook: record})():
+        _, indices = call_operator(x)
+    assert "pytopk.topk.default" in seen
+    assert indices.tolist() == [1, 2]
+
+
+def test_the_profiler_sees_an_operator(library):
+    x = library.from_numpy(np.float32([1, 3, 2]))
+    with torch.autograd.profiler.profile() as profile:
+        call_operator(x)
+    assert "pytopk::topk" in [event.name for event in profile.function_events]
+
+
+def test_an_operator_takes_what_any_other_does(library):
+    class Marked(torch.Tensor):
+        pass
+
+    x = library.from_numpy(np.float32([1, 3, 2]))
+    assert type(call_operator(x)) is tuple
+    assert type(call_operator(x.as_subclass(Marked))[0]) is Marked
+    assert call_operator(x.to("meta"))[1].is_meta
+    assert call_operator(x, np.int64(1))[1].tolist() == [1]
+    assert call_operator(torch.nn.Parameter(x))[0].grad_fn is not None
+    indices = torch.tensor([2, 0, 1], device=x.device)
+    assert torch.ops.pytopk.topk_grad.default(x, indices, n=4, axis=-1).tolist() == [3, 2, 1, 0]
+    with pytest.raises(ValueError, match="k=4 is out of range"):
+        call_operator(x, 4)
 
 
 def test_the_first_call_may_be_inside_the_default_compiler(library):

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from family import floors
-
 
 class Framework(NamedTuple):
     topk: Callable
@@ -72,16 +70,13 @@ def _jax_transform(*names):
 class Transform(NamedTuple):
     load: Callable  # gives the framework
     apply: Callable  # makes a function of x from one that selects. Each returns a tuple
-    floor: Callable | None = None  # the least that an outside top-k can cost here
 
 
 TRANSFORMS = {
-    "torch.backward": Transform(_torch, _training_step, floors.empty_function),
+    "torch.backward": Transform(_torch, _training_step),
     "torch.vmap": Transform(_torch, torch.vmap),
-    "torch.compile": Transform(_torch, _compiled, floors.empty_operator),
-    "torch.compile.backward": Transform(
-        _torch, lambda select: _training_step(_compiled(select)), floors.empty_operator
-    ),
+    "torch.compile": Transform(_torch, _compiled),
+    "torch.compile.backward": Transform(_torch, lambda select: _training_step(_compiled(select))),
     "jax.jit": Transform(_jax, _jax_transform("jit")),
     "jax.jit.vmap": Transform(_jax, _jax_transform("jit", "vmap")),
     "jax.jit.grad": Transform(_jax, _jax_transform("jit", "grad")),

@@ -14,8 +14,8 @@ from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
-from pytopk._request import Request
 from pytopk._selection import topk_grad
+from pytopk._torch.kernels import Kernel
 
 _LIBRARY = torch.library.Library("pytopk", "DEF")
 _SELECTION = (
@@ -78,13 +78,16 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
     schema: ClassVar[str]
     count_position: ClassVar[int]  # of the input that is k or n
     operator: ClassVar[Any]
+    kernel: ClassVar[Kernel]
 
     def __init_subclass__(cls) -> None:
         if "function" not in vars(cls):
             return
         name = f"pytopk::{cls.function}"
         _LIBRARY.define(cls.function + cls.schema, tags=[torch.Tag.pt2_compliant_tag])
-        _LIBRARY.impl(cls.function, cls.run, "CompositeExplicitAutograd")
+        cls.operator = getattr(torch.ops.pytopk, cls.function).default
+        cls.kernel = Kernel(cls.function, cls.operator)  # which changes the operator's hash, so comes first
+        _LIBRARY.impl(cls.function, cls.kernel.run, "CompositeExplicitAutograd")
         torch.library.register_fake(name, cls.fake, lib=_LIBRARY)
         torch.library.register_vmap(name, cls.vmap, lib=_LIBRARY)
         _LIBRARY.impl(cls.function, cls._differentiate, "Autograd", with_keyset=True)
@@ -93,15 +96,8 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
         _LIBRARY.impl(
             f"{cls.function}_traced", lambda *inputs: cls.operator(*inputs), "CompositeImplicitAutograd"
         )
-        cls.backward = staticmethod(
-            lambda ctx, *grads: cls.pull_back(ctx, *grads)
-        )  # as compiled autograd needs
-        cls.operator = getattr(torch.ops.pytopk, cls.function).default
-
-    @classmethod
-    def run(cls, *inputs: Any) -> Any:
-        """None if a tensor has no memory."""
-        raise NotImplementedError
+        # Compiled autograd needs a plain function.
+        cls.backward = staticmethod(lambda ctx, *grads: cls.pull_back(ctx, *grads))
 
     @classmethod
     def fake(cls, *inputs: Any) -> Any:
@@ -115,15 +111,19 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
                 return getattr(torch.ops.pytopk, f"{cls.function}_traced")(*inputs)
             return (cls.operator if is_recorded() else super(torch.autograd.Function, cls).apply)(*inputs)
         transform = retrieve_current_functorch_interpreter()
-        is_vmap = transform.key() == _functorch.TransformType.Vmap
-        return cls._call_under_vmap(transform, inputs) if is_vmap else cls.apply(*inputs)
+        if transform.key() == _functorch.TransformType.Vmap:
+            return cls._call_under_vmap(transform, inputs)
+        # functionalize has no rule for an autograd.Function.
+        stack = _functorch.get_interpreter_stack()
+        is_functionalized = any(each.key() == _functorch.TransformType.Functionalize for each in stack)
+        return (cls.operator if is_functionalized else cls.apply)(*inputs)
 
     @classmethod
     def _differentiate(cls, keys: Any, x: Tensor, *others: Any) -> Any:
         """For calls of the operator. `register_autograd` would drop their tangents."""
         if forward_ad._current_level < 0 and not (x.requires_grad and torch.is_grad_enabled()):
             if keys.raw_repr() in _PLAIN_KEYS:
-                return cls.run(x, *others)
+                return cls.kernel.run(x, *others)
             with torch._C._AutoDispatchBelowAutograd():
                 return cls.operator(x, *others)
         with enable_single_level_autograd_function():
@@ -147,7 +147,7 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
 
     @classmethod
     def forward(cls, *inputs: Any) -> Any:
-        results = None if is_recorded() else cls.run(*inputs)
+        results = None if is_recorded() else cls.kernel.run(*inputs)
         if results is not None:
             return results
         # Autograd has switched both modes off, but outer transforms still need them.
@@ -184,28 +184,6 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
 class Selection(Operator):
     schema = f"{_SELECTION} -> (Tensor values, Tensor indices)"
     count_position = 3
-
-    @classmethod
-    def run(cls, x: Tensor, lengths: Any, ks: Any, k: int, *options: Any) -> Any:
-        axis, largest, sorted, nan, by, index_dtype, device = options
-        k = k if ks is None else ks
-        results = Request(
-            cls.function,
-            x,
-            k,
-            axis,
-            largest,
-            sorted,
-            nan,
-            by,
-            lengths,
-            None,
-            False,
-            index_dtype,
-            None,
-            device,
-        ).run_on_memory()
-        return tuple(results) if isinstance(results, tuple) else results
 
     @staticmethod
     def shape(x: Tensor, lengths: Any, k: int, axis: int) -> list[int]:
@@ -290,10 +268,6 @@ class TopKGrad(Operator):
     function = "topk_grad"
     schema = "(Tensor grad_values, Tensor indices, SymInt n, int axis) -> Tensor"
     count_position = 2
-
-    @classmethod
-    def run(cls, grad_values: Tensor, indices: Tensor, n: int, axis: int) -> Any:
-        return Request(cls.function, grad_values, n, axis, ids=indices).run_on_memory()
 
     @classmethod
     def fake(cls, grad_values: Tensor, indices: Tensor, n: int, axis: int) -> Any:
