@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from functools import reduce
 from typing import Any, Generic, Literal, Self, SupportsIndex
 
 from pytopk._beyond import stored
@@ -15,18 +16,6 @@ from pytopk._core.rules import parse_count
 from pytopk._request import open_call
 
 _MOST_ITEMS = 2**63 - 1
-_CHEAP_BYTES = 1 << 14  # of values, which take less time to merge than a step takes to start
-
-
-def _is_worth_merging(part: Best, width: int, axis: int) -> bool:
-    return part.values.nbytes <= _CHEAP_BYTES or 2 * width >= part.values.shape[axis]
-
-
-def _settled(merger: Merger, parts: tuple[Best, ...]) -> tuple[Best, ...]:
-    axis = merger.axis
-    while len(parts) > 1 and _is_worth_merging(parts[-2], parts[-1].values.shape[axis], axis):
-        parts = (*parts[:-2], merger.add_best(parts[-2], parts[-1]))
-    return parts
 
 
 class Accumulator(Generic[Array]):
@@ -61,7 +50,6 @@ class Accumulator(Generic[Array]):
         self._lock = threading.Lock()
         self._seen = Ranges()
         self._kind: Kind | None = None
-        # Each is over twice as wide as the next, so that short chunks do not each cost a merge of k items.
         self._parts: tuple[Best, ...] = ()
 
     def __repr__(self) -> str:
@@ -93,12 +81,8 @@ class Accumulator(Generic[Array]):
                 self._refuse_overlap("chunk", start, start + length)
             if length == 0 and parts:
                 return
-            merger = Merger(self._call, kind.axis, adapter, kind.device)
-            if parts and _is_worth_merging(parts[-1], length, kind.axis):
-                parts = (*parts[:-1], merger.add_chunk(parts[-1], view, start))
-            else:
-                parts = (*parts, merger.add_chunk(None, view, start))
-            self._commit(kind, _settled(merger, parts), [start, start + length])
+            parts = Merger(self._call, kind.axis, adapter, kind.device).with_chunk(parts, view, start)
+            self._commit(kind, parts, [start, start + length])
 
     def merge(self, other: "Accumulator") -> None:
         """Take in all that another accumulator has seen. That one is not changed.
@@ -123,9 +107,7 @@ class Accumulator(Generic[Array]):
                 self._refuse_overlap("other", start, stop)
             parts = self._parts or other_parts
             if self._parts:
-                merger = self._merger(kind)
-                for part in other_parts:
-                    parts = _settled(merger, (*parts, part))
+                parts = reduce(self._merger(kind).with_part, other_parts, parts)
             self._commit(kind, parts, Ranges(ranges).bounds)
 
     def result(self) -> TopK[Array]:

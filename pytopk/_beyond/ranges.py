@@ -27,6 +27,8 @@ class Ranges:
         """Where to put what in `bounds`, to add the bounds of ranges with no overlap."""
         if not added or added[0] == added[-1]:
             return slice(0), []
+        if len(added) == 2 and added[0] == self.end > 0:  # the usual case, which needs no search
+            return slice(-1, None), [added[1]]
         place = slice(bisect_left(self.bounds, added[0]), bisect_right(self.bounds, added[-1]))
         # A bound that two ranges share goes, which joins them.
         return place, sorted(set(added).symmetric_difference(self.bounds[place]))
