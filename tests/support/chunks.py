@@ -1,6 +1,7 @@
 """Arrays cut into chunks, and accumulators fed with them."""
 
 import itertools
+import pickle
 
 import numpy as np
 
@@ -24,17 +25,17 @@ def fed(pieces, k, axis=-1, convert=lambda chunk: chunk, **order):
     return accumulator
 
 
-def _accumulate(k, axis, order, offsets, workers, **chunks):
+def accumulate(k, axis, order, offsets, workers, pickles=False, **chunks):
+    """Deals the chunks to that many accumulators, and merges those."""
     pieces = list(zip(chunks.values(), offsets, strict=True))
     first, *others = (fed(pieces[worker::workers], k, axis, **order) for worker in range(workers))
     for other in others:
-        first.merge(other)
+        first.merge(pickle.loads(pickle.dumps(other)) if pickles else other)
     return first.result()
 
 
 def check_chunks(device, expected, pieces, k, axis=-1, *, routes=({},), workers=1, **order):
-    """Deals the chunks to that many accumulators, and merges those."""
     __tracebackhide__ = True
     chunks = {f"chunk{number}": chunk for number, (chunk, _) in enumerate(pieces)}
     options = {"k": k, "axis": axis, "order": order, "offsets": [offset for _, offset in pieces]}
-    device.check_call(_accumulate, expected, routes, **options, workers=workers, **chunks)
+    device.check_call(accumulate, expected, routes, **options, workers=workers, **chunks)

@@ -9,7 +9,7 @@ import weakref
 import numpy as np
 
 from support.data import BFLOAT16
-from support.layouts import POISON
+from support.layouts import POISON, byte_span
 
 
 @functools.cache
@@ -120,8 +120,8 @@ class Mirror:
 
     def __init__(self, host, ordinal=0, copy=True):
         self.host = host
-        low, high = np.lib.array_utils.byte_bounds(host) if host.size else (host.ctypes.data,) * 2
-        self._low, self._size = low, high - low
+        low, self._size = byte_span(host)
+        self._low = low
         self.memory = Memory(low % 16 + max(self._size, 1), ordinal)
         self._shift = self.memory.address + low % 16 - low
         if copy:
@@ -219,18 +219,44 @@ class DLPackArray:
         return capsule
 
 
-def take_result(array):
-    """Moves a packed DLPack result to the host, and poisons it, lest the next call inherit the answer."""
+def _address_and_twin(array):
+    """Where a packed DLPack result lies, and an empty NumPy array like it."""
     capsule = array.__dlpack__()
     tensor = _DLTensorHead.from_address(_capsule_pointer(capsule, b"dltensor"))
     kind = {0: "i", 1: "u", 2: "f", 6: "b"}.get(tensor.type_code)
-    host = np.empty(array.shape, f"{kind}{tensor.type_bits // 8}" if kind else BFLOAT16)
+    return tensor.data, np.empty(array.shape, f"{kind}{tensor.type_bits // 8}" if kind else BFLOAT16)
+
+
+def take_result(array):
+    """Moves a packed DLPack result to the host, and poisons it, lest the next call inherit the answer."""
+    address, host = _address_and_twin(array)
     synchronize()
     if host.size:
-        call("cuMemcpyDtoH", host.ctypes.data, tensor.data, host.nbytes)
-        call("cuMemsetD8", tensor.data, POISON, host.nbytes)
+        call("cuMemcpyDtoH", host.ctypes.data, address, host.nbytes)
+        call("cuMemsetD8", address, POISON, host.nbytes)
         synchronize()
     return host
+
+
+def gather_results(arrays):
+    """Copies any number of them to the host, with one wait. They must be complete."""
+    located = list(map(_address_and_twin, arrays))
+    starts = np.cumsum([0, *(-(-twin.nbytes // 8) * 8 for _, twin in located)])
+    mirror = Mirror(np.empty(starts[-1], np.uint8), copy=False)
+    results = []
+    for (address, twin), start in zip(located, starts, strict=False):
+        results.append(np.ndarray(twin.shape, twin.dtype, mirror.host, start))
+        if twin.size:
+            call("cuMemcpyDtoDAsync", mirror.address(results[-1]), address, twin.nbytes, 0)
+    mirror.download()
+    return results
+
+
+def pooled_bytes():
+    """What this process holds of the driver's stream-ordered pool on the first GPU."""
+    synchronize()
+    used = driver().CUmemPool_attribute.CU_MEMPOOL_ATTR_USED_MEM_CURRENT
+    return int(call("cuMemPoolGetAttribute", call("cuDeviceGetMemPool", call("cuDeviceGet", 0)), used))
 
 
 def protocol_for(dtype):

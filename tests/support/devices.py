@@ -117,22 +117,33 @@ def _fail_on(case, problems):
         pytest.fail("\n".join([case, *lines]), pytrace=False)
 
 
-def _describe(argument):
+def describe(argument):
     if isinstance(argument, np.ndarray):
         return f"({argument.dtype} shape={argument.shape} strides={argument.strides})"
     return argument
+
+
+def result_mismatch(result, expected, arguments):
+    """Describes the first difference in the result of a call of any function, if there is one."""
+    if not isinstance(expected, pytopk.TopK):
+        return array_mismatch(result, expected)
+    if result.indices.dtype != expected.indices.dtype:
+        return f"the indices are {result.indices.dtype}, not {expected.indices.dtype}"
+    return mismatch(result, expected, arguments.get("axis", -1), arguments.get("sorted", True))
+
+
+COUNTERS = ("rescans", "tightenings", "radix_selects")
 
 
 class FallbackCounts:
     """Counters on the GPU, which the kernels add to when a route carries `counts=address`."""
 
     def __init__(self):
-        self._mirror = cuda.Mirror(np.zeros(3, np.uint32))
+        self._mirror = cuda.Mirror(np.zeros(len(COUNTERS), np.uint32))
         self.address = self._mirror.address()
 
     def read(self):
-        counts = self._mirror.download().tolist()
-        return dict(zip(("rescans", "tightenings", "radix_selects"), counts, strict=True))
+        return dict(zip(COUNTERS, self._mirror.download().tolist(), strict=True))
 
 
 each_fallback = pytest.mark.parametrize(
@@ -163,17 +174,9 @@ class Device:
     def check_call(self, function, expected, routes, **arguments):
         """Fails unless any function of the family gives `expected` on every route."""
         __tracebackhide__ = True
-
-        def problem(result):
-            if not isinstance(expected, pytopk.TopK):
-                return array_mismatch(result, expected)
-            if result.indices.dtype != expected.indices.dtype:
-                return f"the indices are {result.indices.dtype}, not {expected.indices.dtype}"
-            return mismatch(result, expected, arguments.get("axis", -1), arguments.get("sorted", True))
-
-        case = f"{function.__name__} {label({name: _describe(each) for name, each in arguments.items()})}"
+        case = f"{function.__name__} {label({name: describe(each) for name, each in arguments.items()})}"
         results = self.call_results(function, arguments, routes, case)
-        _fail_on(case, ((name, problem(result)) for name, result in results))
+        _fail_on(case, ((name, result_mismatch(result, expected, arguments)) for name, result in results))
 
 
 class Cpu(Device):

@@ -16,6 +16,12 @@ def is_poison(x):
     return bool((np.ascontiguousarray(x).view(np.uint8) == POISON).all())
 
 
+def byte_span(x):
+    """The lowest address of its items, and the bytes from there to the end of the highest."""
+    low, high = np.lib.array_utils.byte_bounds(x) if x.size else (x.ctypes.data,) * 2
+    return low, high - low
+
+
 class _Unbacked(np.ndarray):
     """Has no memory behind it, so a failure's report must not print its items."""
 

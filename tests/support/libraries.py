@@ -103,6 +103,19 @@ class Jax(Library):
         return isinstance(array, self.module.Array) and array.devices() == {self.device}
 
 
+class Producer:
+    """Shows nothing of an array but DLPack."""
+
+    def __init__(self, inner):
+        self._inner = inner
+
+    def __dlpack_device__(self):
+        return self._inner.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        return self._inner.__dlpack__(**options)
+
+
 def load(name):
     """The named library. Skips the test if it is not installed."""
     kinds = {"numpy": NumPy, "torch": Torch, "cupy": CuPy, "jax": Jax}

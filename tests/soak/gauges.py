@@ -1,0 +1,58 @@
+"""The memory that this process has in use. It needs glibc."""
+
+import ctypes
+import gc
+import resource
+import sys
+from pathlib import Path
+
+import numpy as np
+from support import cuda
+
+from pytopk._cuda import streams
+
+# What caches may add after the warm-up. Over a shift of 5,000 cases, the first two show a leak of 100 bytes,
+# or of one object in five cases. The third is for what malloc does not see, such as the stacks of threads.
+ALLOWANCES = {"heap bytes": 2**19, "Python objects": 1000, "resident bytes": 2**25, "GPU bytes": 0}
+
+
+class _HeapInfo(ctypes.Structure):
+    _fields_ = tuple(
+        (name, ctypes.c_size_t)
+        for name in (
+            "arena",
+            "ordblks",
+            "smblks",
+            "hblks",
+            "hblkhd",
+            "usmblks",
+            "fsmblks",
+            "uordblks",
+            "fordblks",
+            "keepcost",
+        )
+    )
+
+
+def _fill_numpy_caches():
+    """NumPy keeps a few freed blocks of each small size, which would add up to megabytes."""
+    for size in range(1024):
+        [np.empty(size, np.uint8) for _ in range(8)]
+
+
+def read(library):
+    """By the names of ALLOWANCES. The GPU's figure is of this process's allocators, since others share it."""
+    streams._keeper().submit(int).result()  # it has let go of all that earlier calls read
+    _fill_numpy_caches()
+    gc.collect()
+    on_gpu = cuda.pooled_bytes() + library.allocated_on_gpu() if library.on_gpu or library.device else 0
+    libc = ctypes.CDLL(None)
+    libc.malloc_trim(0)
+    libc.mallinfo2.restype = _HeapInfo
+    heap = libc.mallinfo2()
+    resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    return dict(
+        zip(
+            ALLOWANCES, (heap.uordblks + heap.hblkhd, sys.getallocatedblocks(), resident, on_gpu), strict=True
+        )
+    )
