@@ -14,7 +14,7 @@ def _has_item_strides(x):
 
 
 def _is_plain(x):
-    return _has_item_strides(x) and x.flags.aligned and x.flags.writeable
+    return _has_item_strides(x) and x.flags.aligned
 
 
 class Holder:
