@@ -1,7 +1,6 @@
 """How each array library holds a call's arrays, and goes its usual way with them."""
 
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +43,17 @@ def _converting(convert, deliver=None):
     return prepare
 
 
-def _bare(array):
-    return SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
+class _Bare:
+    """Shows nothing of an array but DLPack."""
+
+    def __init__(self, array):
+        self._array = array
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
 
 
 def _jax(platform):
@@ -62,7 +70,7 @@ def on_cpu():
         "lists": Library(np.ndarray.tolist, ways, _converting(np.asarray)),
         "PyTorch": Library(torch.from_numpy, TorchWays()),
         "JAX": _jax("cpu"),
-        "DLPack": Library(_bare, ways, _converting(np.from_dlpack)),
+        "DLPack": Library(_Bare, ways, _converting(np.from_dlpack)),
     }
 
 
@@ -80,6 +88,6 @@ def on_cuda():
         "PyTorch": Library(upload, ways, wait=wait),
         "CuPy": Library(cupy.asarray, NumPyWays(cupy), wait=wait),
         "JAX": _jax("cuda"),
-        "DLPack": Library(lambda x: _bare(cupy.asarray(x)), ways, _converting(torch.from_dlpack), wait),
+        "DLPack": Library(lambda x: _Bare(cupy.asarray(x)), ways, _converting(torch.from_dlpack), wait),
         "NumPy": Library(_unchanged, ways, _converting(upload, lambda x: x.cpu().numpy()), device="cuda"),
     }

@@ -11,6 +11,7 @@ from pytopk._adapters.numpy_arrays import NUMPY
 from pytopk._core.lazy import refuse_lazy
 
 ADAPTERS_BY_TYPE: dict[type, Adapter] = {np.ndarray: NUMPY}
+_ARRAY_TYPES = (("numpy", "ndarray"), ("cupy", "ndarray"), ("jax", "Array"), ("jax.core", "Tracer"))
 
 
 def _is_instance(x: object, module: str, name: str) -> bool:
@@ -48,14 +49,15 @@ def _library_adapter(x: object) -> Adapter | None:
         from pytopk._adapters.torch_tensors import adapter_for_type
 
         return adapter_for_type(type(x))
-    for library, array_type in (("numpy", "ndarray"), ("cupy", "ndarray"), ("jax", "Array")):
-        if _is_instance(x, library, array_type):
-            return adapter_of_library(library)
-    return None
+    for module, array_type in _ARRAY_TYPES:
+        if _is_instance(x, module, array_type):
+            return adapter_of_library(module.partition(".")[0])
+    # Whether an array of a Dask-aware type is lazy must be asked of each.
+    return FOREIGN if hasattr(type(x), "__dlpack__") and not hasattr(x, "__dask_graph__") else None
 
 
 def find_adapter(x: object) -> Adapter:
-    """For a type that is not in ADAPTERS_BY_TYPE, which it joins if it belongs to a known library."""
+    """For a type that is not in ADAPTERS_BY_TYPE, which it joins if its type alone tells its adapter."""
     refuse_lazy("x", x)
     if type(x) in (list, tuple):
         return NUMPY

@@ -20,9 +20,11 @@ class DeviceArray:
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._filled = streams.Event(view.stream)
-        view.owner.outlive_stream(self._filled)
         self.shape = view.shape
+        self._filled: streams.Event | None = None
+        if view.stream != streams.LEGACY:  # which is never destroyed, and so can be asked later
+            self._filled = streams.Event(view.stream)
+            view.owner.outlive_stream(self._filled)
 
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self._view.item}, device='cuda:{self._view.device}')"
@@ -40,9 +42,11 @@ class DeviceArray:
     ) -> object:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError(f"{self!r} can only be exported in place")
-        if stream != -1:  # DLPack's way to ask for no ordering
+        consumer = stream or streams.LEGACY
+        # -1 is DLPack's way to ask for no ordering.
+        if consumer != -1 and (self._filled or consumer != streams.LEGACY):
             with driver.context(self._view.device):
-                self._filled.precede(stream or streams.LEGACY)
+                (self._filled or streams.Event(streams.LEGACY)).precede(consumer)
         return dlpack.export_capsule(self._view)
 
 

@@ -1,8 +1,7 @@
 """The CUDA driver, loaded at first use, with errors as exceptions."""
 
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
 from typing import Any
 
 
@@ -28,17 +27,36 @@ def primary_context(device: int) -> Any:
     return call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", device))
 
 
-@contextmanager
-def context(device: int) -> Iterator[None]:
-    """Makes a GPU current, for PyTorch and CuPy too, without creating a context on any other."""
-    call("cuCtxPushCurrent", primary_context(device))
-    # Outside the relaxed mode, a wait or an allocation breaks any graph capture, even on another thread.
-    mode = call("cuThreadExchangeStreamCaptureMode", api().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
-    try:
-        yield
-    finally:
-        call("cuThreadExchangeStreamCaptureMode", mode)
-        call("cuCtxPopCurrent")
+class _Entered(threading.local):
+    device: int | None = None
+
+
+_entered = _Entered()
+
+
+class context:
+    """Makes a GPU current, for PyTorch and CuPy too, without creating a context on any other.
+
+    Within another on the same GPU it calls nothing, since that would be most of a small call's time.
+    """
+
+    def __init__(self, device: int) -> None:
+        self._device = device
+
+    def __enter__(self) -> None:
+        self._outer = _entered.device
+        if self._outer != self._device:
+            call("cuCtxPushCurrent", primary_context(self._device))
+            # In any other mode, a wait or an allocation breaks any graph capture, even on another thread.
+            relaxed = api().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+            self._mode = call("cuThreadExchangeStreamCaptureMode", relaxed)
+            _entered.device = self._device
+
+    def __exit__(self, *_: object) -> None:
+        if self._outer != self._device:
+            _entered.device = self._outer
+            call("cuThreadExchangeStreamCaptureMode", self._mode)
+            call("cuCtxPopCurrent")
 
 
 def current_device() -> int:

@@ -190,7 +190,8 @@ def run_on(device: int, call: Call, arrays: Arrays, stream: int) -> None:
     """Host arrays go in tiles. `stream` belongs to x's GPU if it is on one, and otherwise to `device`."""
     file = files.file_under(arrays.x)
     tiles = _tiles(call, arrays, file, _OnGpu(device, stream))
-    files.run_tiles(tiles, file, functools.partial(_run_whole, device, stream))
+    with driver.context(arrays.x.device if device == HOST else device):
+        files.run_tiles(tiles, file, functools.partial(_run_whole, device, stream))
 
 
 def explain_on(device: int, call: Call, arrays: Arrays) -> Plan:

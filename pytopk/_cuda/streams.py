@@ -2,8 +2,8 @@
 
 import functools
 import operator
-import weakref
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 LEGACY = 1  # also known as 0
 PER_THREAD = 2
+_EVENT_FLAGS = 3  # CU_EVENT_BLOCKING_SYNC and CU_EVENT_DISABLE_TIMING
 
 
 def parse_stream(stream: Any) -> int:
@@ -42,13 +43,16 @@ def is_capturing(stream: int) -> bool:
 class Event:
     """The point that a stream's queue has reached now."""
 
+    _handle = None
+
     def __init__(self, stream: int) -> None:
-        flags = driver.api().CUevent_flags
-        self._handle = driver.call(
-            "cuEventCreate", flags.CU_EVENT_DISABLE_TIMING | flags.CU_EVENT_BLOCKING_SYNC
-        )
-        weakref.finalize(self, driver.api().cuEventDestroy, self._handle).atexit = False
+        self._handle = driver.call("cuEventCreate", _EVENT_FLAGS)
         driver.call("cuEventRecord", self._handle, stream)
+
+    # The default argument survives the clearing of globals at exit.
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if self._handle is not None and not is_finalizing():
+            driver.api().cuEventDestroy(self._handle)
 
     def precede(self, stream: int) -> None:
         driver.call("cuStreamWaitEvent", stream, self._handle, 0)
