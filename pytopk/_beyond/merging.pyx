@@ -31,8 +31,7 @@ cdef class Best:
 cdef class Merger:
     """Joins partial results on one device, in the order of `call` and up to its k. It checks nothing.
 
-    Each of a tuple of `parts` is over twice as wide as the next, so that short chunks do not each cost a merge
-    of k items.
+    In `parts`, each is over twice as wide as the next, so that short chunks do not each cost a merge of k.
     """
 
     cdef Call call
