@@ -1,7 +1,8 @@
 """The examples of the README, the manual and the docstrings run, and print what they show.
 
 A page's blocks run in order and share their names: `pycon` blocks as doctests, `python` blocks as they are.
-The line `<!-- gpu -->` above a block says that it needs a GPU, and `<!-- excerpt -->` that it cannot run.
+The line `<!-- gpu -->` above a block says that it needs a GPU. A block under `<!-- from PATH -->` is not
+run, but must stand in that file.
 """
 
 import contextlib
@@ -16,17 +17,22 @@ import pytopk
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(
-    r"^(?:<!-- (?P<mark>\w+) -->\s+)?```(?P<form>python|pycon)\n(?P<code>.*?)^```", re.M | re.S
+    r"^(?:<!-- (?:(?P<gpu>gpu)|from (?P<source>\S+)) -->\s+)?```(?P<form>python|pycon)\n(?P<code>.*?)^```",
+    re.M | re.S,
 )
+PAGES = {
+    page: list(BLOCK.finditer(page.read_text("utf-8")))
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
 IMPORT = re.compile(r"^(?:>>> )?(?:import|from) (\w+)", re.M)
 # What torchrun sets for a group of one on loopback. With port 0, the system picks a free one.
 ONE_RANK = {"RANK": 0, "LOCAL_RANK": 0, "WORLD_SIZE": 1, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 0}
 
 
 def runs_of_pages():
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
-        blocks = [block for block in BLOCK.finditer(page.read_text("utf-8")) if block["mark"] != "excerpt"]
-        on_cpu = [block for block in blocks if block["mark"] != "gpu"]
+    for page, found in PAGES.items():
+        blocks = [block for block in found if not block["source"]]
+        on_cpu = [block for block in blocks if not block["gpu"]]
         if on_cpu:
             yield pytest.param(page, on_cpu, id=page.stem)
         if on_cpu != blocks:
@@ -58,6 +64,13 @@ def test_a_page_prints_what_it_shows(page, blocks, tmp_path, monkeypatch):
                 run_doctest(block["code"], names, str(page), line)
             else:
                 exec(compile("\n" * line + block["code"], page, "exec"), names)
+
+
+def test_excerpts_stand_in_their_files():
+    for blocks in PAGES.values():
+        for block in blocks:
+            if block["source"]:
+                assert block["code"] in (ROOT / block["source"]).read_text("utf-8")
 
 
 @pytest.mark.parametrize("name", [name for name in pytopk.__all__ if ">>>" in getattr(pytopk, name).__doc__])
