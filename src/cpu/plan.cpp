@@ -13,7 +13,7 @@ using std::int64_t;
 constexpr int64_t kPanelListBytes = 1 << 19;   // stays in the L2 cache
 constexpr int64_t kMostPackedBytes = 1 << 22;  // stay in some cache
 constexpr int kSampledLengths = 128;
-constexpr int kLeastLaneRows = 8;
+constexpr int kLeastQueuedRows = 8;  // fewer do not repay the search for the lengths that suit a queue
 
 int position_bytes(const Problem& problem) { return needs_long_positions(problem) ? 8 : 4; }
 
@@ -30,23 +30,23 @@ bool suits_columns(const Problem& problem) {
 double nanoseconds_per_lane_row(const Problem& problem, int n, int k) {
   const bool loads_lines = problem.dims[0].input_stride == problem.type.size;
   const double time = 2 + (loads_lines ? 0.1 : 0.35) * n + k * (2 * n - k) / 2 * problem.type.size / 32.0;
-  return problem.operation == Operation::Kth ? 1.4 * time : time + k;
+  return problem.operation == Operation::Kth ? 1.8 * time : time + k;
 }
 
 // A vector of 32 rows costs the same if some are missing, and the first pays for the buffers.
 double nanoseconds_per_plane_row(const Problem& problem, int n) {
   const double row_time = 10 + n * (0.04 + 0.125 * problem.type.size + (rows_interleave(problem) ? 0.1 : 0));
-  return (300 + row_time * std::max<int64_t>(problem.rows, 32)) / problem.rows;
+  return (300 + row_time * divide_up(problem.rows, 32) * 32) / problem.rows;
 }
 
 bool suits_planes(const Problem& problem, int64_t n, int64_t k) {
-  if (problem.operation != Operation::Kth || problem.rows < kLeastLaneRows || n > kMaxPlaneRowItems)
+  if (problem.operation != Operation::Kth || problem.rows < kLeastQueuedRows || n > kMaxPlaneRowItems)
     return false;
   return nanoseconds_per_plane_row(problem, n) <= nanoseconds_per_row(problem, n, k);
 }
 
 bool suits_lanes(const Problem& problem, int64_t n, int64_t k) {
-  if (problem.rows < kLeastLaneRows || n > kMaxLaneRowItems) return false;
+  if (problem.rows < 2 || n > kMaxLaneRowItems) return false;
   const double filled_share = std::min(1.0, problem.rows * problem.type.size / 32.0);
   const double rival = suits_planes(problem, n, k) ? nanoseconds_per_plane_row(problem, n)
                                                    : nanoseconds_per_row(problem, n, k);
@@ -56,7 +56,7 @@ bool suits_lanes(const Problem& problem, int64_t n, int64_t k) {
 // The greatest length up to `most`, in steps of 8, at which some row may suit a way; or -1.
 int longest_that(bool (*suits)(const Problem&, int64_t, int64_t), const Problem& problem, int64_t most) {
   const int64_t n = problem.axis.extent, least = problem.lengths.address ? 0 : n;
-  if (problem.rows < kLeastLaneRows) return -1;
+  if (problem.rows < kLeastQueuedRows) return -1;
   for (int64_t length = std::min(most, divide_up(n, 8) * 8); length >= least; length -= 8) {
     if (suits(problem, length, std::min({problem.k, n, length}))) return length;
   }
@@ -164,6 +164,15 @@ void plan_ragged(const Problem& problem, Plan& plan) {
       plan.threads * (copies + planes + scratch_bytes(problem, plan_row(problem, n, k, kAlone, plan.fault)));
 }
 
+// Planes cost the same on any data, but a row by itself is done in two counts if most of its items tie.
+bool ties_beat_planes(const Problem& problem, int n) {
+  if (nanoseconds_per_plane_row(problem, n) <= 90 + 1.5 * n * nanoseconds_per_item(problem)) return false;
+  auto item = [&](int eighths) {
+    return load_bits(problem.input + n * eighths / 8 * problem.axis.input_stride, problem.type.size, false);
+  };
+  return item(1) == item(3) && item(3) == item(5) && item(5) == item(7);
+}
+
 void plan_transfer(const Problem& problem, Plan& plan) {
   const double n = problem.axis.extent, k = problem.k;
   const double row_time = problem.operation == Operation::Mark ? 10 + 1.5 * n * nanoseconds_per_item(problem)
@@ -217,8 +226,9 @@ Plan make_plan(const Problem& problem, int most_threads, const Overrides& overri
   return plan;
 }
 
-Plan fit_to_lengths(const Problem& problem, Plan plan) {
+Plan fit_to_data(const Problem& problem, Plan plan) {
   const int64_t n = problem.axis.extent;
+  if (0 < n && n <= plan.plane_length && ties_beat_planes(problem, n)) plan.plane_length = -1;
   if (plan.team.size == 1 || n == 0) return plan;
   const int draws = std::min<int64_t>(problem.rows, kSampledLengths);
   const double stratum = double(problem.rows) / draws;

@@ -47,8 +47,8 @@ struct Plan : RowPlan {
 // Reads none of the problem's arrays, so it takes all rows to be full.
 Plan make_plan(const Problem& problem, int most_threads, const Overrides& overrides);
 
-// A Ragged plan, with the threads that a sample of the lengths calls for.
-Plan fit_to_lengths(const Problem& problem, Plan plan);
+// A Ragged plan, with the ways and the threads that a sample of the items and the lengths calls for.
+Plan fit_to_data(const Problem& problem, Plan plan);
 
 const char* strategy_name(Strategy strategy);
 

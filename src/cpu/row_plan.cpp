@@ -126,7 +126,8 @@ double nanoseconds_per_item(const Problem& problem) {
 }
 
 double nanoseconds_per_row(const Problem& problem, int64_t n, int64_t k) {
-  const double ranking = suits_bracket(problem, n, k) ? std::min(3.0 * n, 160.0) + 0.2 * n : 6.0 * k;
+  const double search = problem.type.size * std::min(0.3 * n, 40.0) + 0.2 * n;
+  const double ranking = suits_bracket(problem, n, k) ? search : 6.0 * k;
   return (has_argmax(problem, n, k) ? 10 : 90) + n * nanoseconds_per_item(problem) + ranking;
 }
 

@@ -89,7 +89,7 @@ class Bracket {
     constexpr int kSamples = 16;
     alignas(kLineBytes) Key tile[kTileItems<Key> + kPaddingItems];
     maker_.sample(row, kSamples, 1, tile);
-    if (tile[kSamples / 3] == tile[2 * kSamples / 3]) return -1;
+    if (std::all_of(tile + 1, tile + kSamples / 2, [&](Key key) { return key == tile[0]; })) return -1;
     const SortedSample<Key, kSamples> sample(tile, plan_.n, plan_.k, 1);
     if (sample.ties_nearby()) return -1;
     const Unsigned low = sample.near(4), high = sample.near(-4), span = high - low;
@@ -147,7 +147,7 @@ class Bracket {
       if (falls_among(&Tally::at_ceiling)) return locate(row, &Tally::at_ceiling, {pivots.ceiling, rank});
       if (falls_among(&Tally::listed)) {
         List<Key, Position> list = memory_.empty();
-        if ((list.count = listed_) <= plan_.list_limit) return list.take_kth(rank, finder_);
+        if ((list.count = listed_) <= plan_.list_limit) return list.take_kth(rank, finder_, worker_);
       } else if (falls_among(&Tally::at_floor)) {
         return locate(row, &Tally::at_floor, {pivots.floor, rank});
       }

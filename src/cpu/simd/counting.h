@@ -127,26 +127,53 @@ bool are_few(int64_t count, int comparisons = 128) {
   return count <= kMaxLaneCount && count * count <= comparisons * kLanes<Key>;
 }
 
-// The rank-th greatest of a few keys, in whole vectors.
+// The closest bounds of the rank-th greatest key that some pivots give, for each lane apart.
 template <class Key>
-Key key_among_few(const Key* keys, int count, int rank) {
-  auto floors = splat(kGreatest<Key>);
-  for (int first = 0; first < count; first += kLanes<Key>) {
-    const auto own = load(keys + first);
-    Vector<Key> ranks{};
-    for (int other = 0; other < count; other += kLanes<Key>) {
-      for (int lane = 0; lane < kLanes<Key>; ++lane) ranks -= keys[other + lane] > own;
+struct NearestPivots {
+  Vector<Key> lows, highs, above_highs;  // the bounds include that key; the last counts the keys above
+
+  NearestPivots() : lows(splat(kLeast<Key>)), highs(splat(kGreatest<Key>)), above_highs{} {}
+
+  // Ranks so many vectors of pivots. The keys need padding with the least key, and a lane must hold their
+  // count.
+  template <int kVectors>
+  void add(const Key* pivots, const Key* keys, int count, int rank) {
+    constexpr int kAtOnce = std::min(kLanes<Key>, 8);
+    Vector<Key> own[kVectors], above[kVectors] = {};
+    for (int i = 0; i < kVectors; ++i) own[i] = load(pivots + i * kLanes<Key>);
+    for (int first = 0; first < count; first += kAtOnce) {
+      for (int other = 0; other < kAtOnce; ++other) {
+        for (int i = 0; i < kVectors; ++i) above[i] -= keys[first + other] > own[i];
+      }
     }
-    floors = ranks < Key(rank) ? lesser_of(floors, own) : floors;
+    for (int i = 0; i < kVectors; ++i) {
+      const auto reaches = above[i] < Key(rank);
+      lows = reaches ? lows : greater_of(lows, own[i] + (reaches + 1));
+      highs = reaches ? lesser_of(highs, own[i]) : highs;
+      above_highs = greater_of(above_highs, above[i] & reaches);
+    }
   }
-  return reduce<Key>(floors, lesser_of);
-}
+
+  // With every key for a pivot, the high bound is the rank-th key itself.
+  void add_all(const Key* keys, int count, int rank) {
+    int first = 0;
+    for (; first + kLanes<Key> < count; first += 2 * kLanes<Key>) add<2>(keys + first, keys, count, rank);
+    if (first < count) add<1>(keys + first, keys, count, rank);
+  }
+
+  Key low() const { return reduce<Key>(lows, greater_of); }
+  Key high() const { return reduce<Key>(highs, lesser_of); }
+  int above_high() const { return reduce<Key>(above_highs, greater_of); }
+};
 
 // A value that `rank` of the keys reach, and unless they tie, few more. Writes padding after them.
 template <class Key>
 Key floor_of_rank(Key* keys, int count, int rank, Worker& worker) {
-  if (are_few<Key>(count) && count % kLanes<Key> == 0) return key_among_few(keys, count, rank);
-  return CountedKeys<Key>(keys, count, worker).floor(rank, rank / 16, worker);
+  if (!are_few<Key>(count) || count % kLanes<Key> != 0)
+    return CountedKeys<Key>(keys, count, worker).floor(rank, rank / 16, worker);
+  NearestPivots<Key> nearest;
+  nearest.add_all(keys, count, rank);
+  return nearest.high();
 }
 
 // Each key's place in a stable sort, greatest first, for up to kMaxLaneCount keys. Both arrays need padding.

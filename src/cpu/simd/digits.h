@@ -121,14 +121,7 @@ class Digits {
   // Calls visit(place) for the items in a range, in order.
   template <class Visit>
   void for_each_in(Range range, Visit visit) const {
-    for (int64_t begin = 0; begin < count_; begin += kTileItems<Digit>) {
-      std::uint16_t hits[kTileItems<Digit> + kPaddingItems];
-      const int tile = std::min<int64_t>(kTileItems<Digit>, count_ - begin);
-      const int found =
-          sift_between(digits_.data() + begin, tile, digit(range.low), digit(range.high), 0, hits);
-      for (int i = 0; i < found; ++i) visit(begin + hits[i]);
-      worker_.advance(tile);
-    }
+    for_each_between(digits_.data(), count_, digit(range.low), digit(range.high), worker_, visit);
   }
 
  private:

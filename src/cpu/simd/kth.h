@@ -6,8 +6,9 @@
 namespace pytopk::cpu {
 namespace {
 
-// Digits leave a few keys, which are copied, and get digits of their own in the next round. A round leaves
-// either a small part of the keys, or those of one digit, so there are few on any data.
+// Each round copies the keys that may still be the k-th. Pivots tell them among a few hundred keys, and
+// digits among more. Digits leave either a small part of the keys, or those of one digit, so any data takes
+// few rounds.
 template <class Key>
 class KthFinder {
  public:
@@ -20,8 +21,21 @@ class KthFinder {
 
   // The rank-th greatest key. The keys need padding, and stay as they are.
   __attribute__((noinline)) Tie<Key> find(Key* keys, int64_t count, int64_t rank) {
-    while (!are_few<Key>(count, kComparisonsPerRound)) {
-      if (const auto tie = find_common(keys, count, rank)) return *tie;
+    for (;; keys = kept_.data()) {
+      store(keys + count, splat(kLeast<Key>));
+      Search search{keys, count, rank, worker_};
+      if (count > 2 * kLanes<Key> && keys[count / 3] == keys[2 * count / 3]) search.cut_at(keys[count / 3]);
+      if (search.is_open() && are_few<Key>(count, kComparisonsPerRound)) break;
+      if (search.is_open() && kIsWide) count <= kMostPivoted ? search.cut_at_pivots() : search.cut_at_ties();
+      if (!search.is_open()) return {search.low, rank - search.above};
+
+      if (kIsWide && (count <= kMostPivoted || search.most_items() <= count / 8)) {
+        Key* next = kept_.reserve(search.most_items() + kPaddingItems);
+        for_each_between(keys, count, search.low, search.high, worker_,
+                         [&](int64_t i) { *next++ = keys[i]; });
+        count = next - kept_.data(), rank -= search.above;
+        continue;
+      }
       const CountedKeys<Key> counted(keys, count, worker_);
       digits.reset(count, counted.least, counted.greatest);
       digits.set(0, count, [keys](int64_t first) { return load(keys + first); });
@@ -30,38 +44,67 @@ class KthFinder {
         return {Key(counted.least + range.low), rank - range.above};
       Key* next = kept_.reserve(range.items() + kPaddingItems);
       digits.for_each_in(range, [&](int64_t place) { *next++ = keys[place]; });
-      keys = kept_.data(), count = range.items(), rank -= range.above;
+      count = range.items(), rank -= range.above;
     }
-    store(keys + count, splat(kLeast<Key>));
-    const Key key = key_among_few(keys, divide_up(count, kLanes<Key>) * kLanes<Key>, rank);
-    return {key, rank - count_above(keys, count, key, worker_)};
+    NearestPivots<Key> nearest;
+    nearest.add_all(keys, count, rank);
+    return {nearest.high(), rank - nearest.above_high()};
   }
 
  private:
-  static constexpr int kComparisonsPerRound = 512;
+  static constexpr bool kIsWide = sizeof(Key) > 2;  // or else digits are exact, and one round suffices
+  static constexpr int kComparisonsPerRound = 400;
+  static constexpr int kMostPivoted = 1600 / sizeof(Key);
 
-  // Where keys tie often, one in a sample is likely to be the answer, which two counts can tell.
-  std::optional<Tie<Key>> find_common(Key* keys, int64_t count, int64_t rank) const {
-    int64_t above;
-    auto is_kth = [&](Key key) {
-      above = count_above(keys, count, key, worker_);
-      return rank > above && rank <= count_from(keys, count, key, worker_);
-    };
-    store(keys + count, splat(kLeast<Key>));
-    if (const Key key = keys[count / 3]; key == keys[2 * count / 3] && is_kth(key))
-      return Tie<Key>{key, rank - above};
-    if (sizeof(Key) < 4 || count < 128) return {};
-    const SortedSample<Key, 16> sample(keys, count, rank);
-    if (!sample.ties_nearby()) return {};
-    for (int place = sample.place, step = 0; place >= 0 && place <= sample.kLast;) {
-      const Key key = sample.keys[place];
-      if (is_kth(key)) return Tie<Key>{key, rank - above};
-      const int wanted = rank > above ? 1 : -1;
-      if (std::exchange(step, wanted) == -wanted) break;  // it lies between two samples
-      while (place >= 0 && place <= sample.kLast && sample.keys[place] == key) place += step;
+  // Closes in on the k-th by trying keys, which costs two counts each however often they tie.
+  struct Search {
+    const Key* keys;
+    int64_t count, rank;
+    Worker& worker;
+    Key low = kLeast<Key>, high = kGreatest<Key>;
+    int64_t above = 0, from_low = count;  // the keys above `high`, and at least those from `low` up
+
+    bool is_open() const { return low < high; }
+    int64_t most_items() const { return from_low - above; }
+
+    void cut_at(Key key) {
+      const int64_t exceeding = count_above(keys, count, key, worker);
+      if (exceeding < rank) return cut_from_above(key, exceeding);
+      low = key + 1, from_low = exceeding;
     }
-    return {};
-  }
+
+    void cut_from_above(Key key, int64_t exceeding) {
+      const int64_t reaching = count_from(keys, count, key, worker);
+      if (reaching < rank) {
+        high = key - 1, above = reaching;
+      } else {
+        low = high = key, above = exceeding;
+      }
+    }
+
+    void cut_at_pivots() {
+      constexpr int kPivots = kLineItems<Key>;
+      Key pivots[kPivots];
+      for (int i = 0; i < kPivots; ++i) pivots[i] = keys[uint64_t(2 * i + 1) * count / (2 * kPivots)];
+      NearestPivots<Key> nearest;
+      nearest.template add<kLineBytes / kVectorBytes>(pivots, keys, count, rank);
+      low = std::max(low, nearest.low());
+      cut_from_above(nearest.high(), nearest.above_high());
+    }
+
+    // Where keys tie often, one in a sample is likely to be the k-th.
+    void cut_at_ties() {
+      const SortedSample<Key, 16> sample(keys, count, rank);
+      if (!sample.ties_nearby()) return;
+      for (int place = sample.place, step = 0; is_open() && place >= 0 && place <= sample.kLast;
+           place += step) {
+        const Key key = sample.keys[place];
+        if (low <= key && key <= high) cut_at(key);
+        const int wanted = key > high ? 1 : -1;
+        if (std::exchange(step, wanted) == -wanted) break;  // it lies between two samples
+      }
+    }
+  };
 
   Worker& worker_;
   Buffer<Key> kept_;

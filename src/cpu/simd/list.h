@@ -36,15 +36,10 @@ struct List {
   }
 
   // The position of the k-th, which spends the list. Here alone the candidates may be in any order.
-  int64_t take_kth(int64_t k, KthFinder<Key>& finder) {
+  int64_t take_kth(int64_t k, KthFinder<Key>& finder, Worker& worker) {
     const Tie<Key> kth = finder.find(keys, count, k);
     Position* ties = positions;
-    for (int64_t begin = 0; begin < count; begin += kTileItems<Key>) {
-      std::uint16_t hits[kTileItems<Key> + kPaddingItems];
-      const int tile = std::min<int64_t>(kTileItems<Key>, count - begin);
-      const int equal = sift_between(keys + begin, tile, kth.key, kth.key, 0, hits);
-      for (int i = 0; i < equal; ++i) *ties++ = positions[begin + hits[i]];
-    }
+    for_each_between(keys, count, kth.key, kth.key, worker, [&](int64_t i) { *ties++ = positions[i]; });
     if (!std::is_sorted(positions, ties)) std::nth_element(positions, positions + kth.number - 1, ties);
     return positions[kth.number - 1];
   }

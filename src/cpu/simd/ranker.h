@@ -18,7 +18,7 @@ class Ranker {
 
   void finish(const RaggedRow& row, List<Key, Position> list) {
     if (maker_.problem.operation == Operation::Kth)
-      return store_only<Key>(maker_.problem, row, list.take_kth(row.k, finder_));
+      return store_only<Key>(maker_.problem, row, list.take_kth(row.k, finder_, worker_));
     const bool sorted = maker_.problem.sorted;
     const bool counts_ranks = row.k <= kMaxCounted && (sorted || list.count <= kMaxCounted / 2);
     if (sorted && !counts_ranks) return sort_slice(row, list, {list.keys, list.count, worker_}, 0, 1);
@@ -48,14 +48,8 @@ class Ranker {
 
     Pair* const pairs = pairs_.reserve(2 * count);
     Pair* next = pairs;
-    for (int64_t begin = 0; begin < list.count; begin += kTileItems<Key>) {
-      const int tile = std::min<int64_t>(kTileItems<Key>, list.count - begin);
-      const Key* const keys = list.keys + begin;
-      std::uint16_t hits[kTileItems<Key> + kPaddingItems];
-      const int kept = sift_between(keys, tile, floor, ceiling, 0, hits);
-      for (int i = 0; i < kept; ++i) *next++ = {keys[hits[i]], list.positions[begin + hits[i]]};
-      worker_.advance(tile);
-    }
+    for_each_between(list.keys, list.count, floor, ceiling, worker_,
+                     [&](int64_t i) { *next++ = {list.keys[i], list.positions[i]}; });
     const Pair* sorted = sort_by_key(pairs, pairs + count, count, floor, ceiling, worker_);
     write(row, first_rank, std::min(count, row.k - first_rank), [=](int64_t i) { return sorted[i]; });
   }

@@ -40,7 +40,11 @@ struct RowSelector {
       if (rest.k > 0) ranker.finish(rest, list);
       return;
     }
-    scanner.list_row(row, list);
+    if (problem.operation != Operation::Kth || plan.survey != Survey::Keys) {
+      scanner.list_row(row, list);
+    } else if (const int64_t position = scanner.find_kth_at_floor(row, list); position >= 0) {
+      return store_only<Key>(problem, row, position);
+    }
     ranker.finish(row, list);
   }
 };

@@ -26,9 +26,19 @@ class Scanner {
   // Lists at least k candidates, the winners among them.
   void list_row(const Row& row, List<Key, Position>& list) {
     scan(row, 0, plan_.n, find_floor(row), list);
-    if (list.count >= plan_.k) return;
-    worker_.count(Fallback::Rescan);
-    scan(row, 0, plan_.n, kLeast<Key>, list);
+    if (list.count < plan_.k) rescan(row, list);
+  }
+
+  // For a short row's k-th alone, ties with the floor need no list. Gives its position if it is one of them,
+  // and else -1, with the candidates listed.
+  int64_t find_kth_at_floor(const Row& row, List<Key, Position>& list) {
+    const Key floor = find_floor(row);
+    if (floor < kGreatest<Key>) scan(row, 0, plan_.n, floor + 1, list);
+    if (list.count >= plan_.k) return -1;
+    Tie<Key> kth{floor, plan_.k - list.count};
+    const int64_t position = find_tie(survey_.data(), plan_.n, kth);
+    if (position < 0) rescan(row, list);
+    return position;
   }
 
   // The key of the floor that the problem gives for the row, or else the least.
@@ -76,6 +86,11 @@ class Scanner {
   }
 
  private:
+  void rescan(const Row& row, List<Key, Position>& list) {
+    worker_.count(Fallback::Rescan);
+    scan(row, 0, plan_.n, kLeast<Key>, list);
+  }
+
   // Both scan until the list reaches `limit`, and return where they stopped.
   int64_t fill_from_keys(int start, Key floor, int64_t limit, List<Key, Position>& list) const {
     const Key* const keys = survey_.data();

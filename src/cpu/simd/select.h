@@ -74,7 +74,7 @@ void select_with(const Problem& problem, const Plan& plan, Worker& caller) {
     case Strategy::Columns:
       return select_by_columns<Key, Position>(problem, plan, caller);
     default:
-      return select_ragged<Key, Position>(problem, fit_to_lengths(problem, plan), caller);
+      return select_ragged<Key, Position>(problem, fit_to_data(problem, plan), caller);
   }
 }
 

@@ -83,8 +83,7 @@ Sifted sift_from(const Key* keys, int count, Key floor, Position start, Position
 
 // Likewise for those from `floor` to `ceiling`, which must not be less. Returns their count.
 template <class Key>
-int sift_between(const Key* keys, int count, Key floor, Key ceiling, std::uint16_t start,
-                 std::uint16_t* hits) {
+int sift_between(const Key* keys, int count, Key floor, Key ceiling, std::uint16_t* hits) {
   using Unsigned = std::make_unsigned_t<Key>;  // so that the sums may wrap
   // The shift takes the floor to the least key, which leaves one comparison.
   const Unsigned shift = Unsigned(kLeast<Key>) - Unsigned(floor);
@@ -94,7 +93,19 @@ int sift_between(const Key* keys, int count, Key floor, Key ceiling, std::uint16
   auto passing = [=](int64_t first, int i) {
     return true_bits<Key>(fails, first + i) ^ kAllLanes<std::int8_t>;
   };
-  return sift<std::int8_t>(count, passing, start, hits).hits;
+  return sift<std::int8_t>(count, passing, std::uint16_t{0}, hits).hits;
+}
+
+// Calls visit(place) for each of any number of such keys, in order.
+template <class Key, class Visit>
+void for_each_between(const Key* keys, int64_t count, Key floor, Key ceiling, Worker& worker, Visit visit) {
+  for (int64_t begin = 0; begin < count; begin += kTileItems<Key>) {
+    std::uint16_t hits[kTileItems<Key> + kPaddingItems];
+    const int tile = std::min<int64_t>(kTileItems<Key>, count - begin);
+    const int found = sift_between(keys + begin, tile, floor, ceiling, hits);
+    for (int i = 0; i < found; ++i) visit(begin + hits[i]);
+    worker.advance(tile);
+  }
 }
 
 // The `number`-th, from 1, of the items that have this key.
