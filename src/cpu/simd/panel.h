@@ -37,10 +37,8 @@ class Panel {
           store(keys_ + first, lesser_of(load(keys_ + first), load(caps_ + first)));
       }
       std::uint16_t hits[kTileItems<Key> + kPaddingItems];
-      auto passing = [&](int64_t first, int i) {
-        return reaching_bits<Key>(load(keys_ + first + i), load(floors_ + first + i));
-      };
-      const int count = sift<Key>(width, passing, std::uint16_t{0}, hits).hits;
+      auto fails = [&](int64_t first) { return Vector<Key>(load(floors_ + first) > load(keys_ + first)); };
+      const int count = sift_unless<Key>(width, fails, std::uint16_t{0}, hits).hits;
       append(hits, count, position);
       worker_.advance(width);
     }

@@ -38,6 +38,8 @@ class Ranker {
   void sort_slice(const RaggedRow& row, List<Key, Position> list, const CountedKeys<Key>& keys, int slice,
                   int slices) {
     auto floor_after = [&](int before) {
+      // Sorting a few losers costs less than sifting them out.
+      if (slices == 1 && list.count <= row.k + row.k / 4) return keys.least;
       return keys.floor(row.k * before / slices, row.k / slices / 16, worker_);
     };
     const Key floor = floor_after(slice + 1), above = slice == 0 ? keys.greatest : floor_after(slice);
@@ -47,9 +49,15 @@ class Ranker {
     const Key ceiling = slice == 0 ? above : above - 1;
 
     Pair* const pairs = pairs_.reserve(2 * count);
-    Pair* next = pairs;
-    for_each_between(list.keys, list.count, floor, ceiling, worker_,
-                     [&](int64_t i) { *next++ = {list.keys[i], list.positions[i]}; });
+    if (count == list.count) {
+      worker_.in_pieces(count, [=](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) pairs[i] = {list.keys[i], list.positions[i]};
+      });
+    } else {
+      Pair* next = pairs;
+      for_each_between(list.keys, list.count, floor, ceiling, worker_,
+                       [&](int64_t i) { *next++ = {list.keys[i], list.positions[i]}; });
+    }
     const Pair* sorted = sort_by_key(pairs, pairs + count, count, floor, ceiling, worker_);
     write(row, first_rank, std::min(count, row.k - first_rank), [=](int64_t i) { return sorted[i]; });
   }

@@ -113,7 +113,7 @@ class Scanner {
     const ItemSieve<Key> sieve(maker_, floor);
     const int64_t first_new = list.count;
     while (start < end && list.count < limit) {
-      if (skips && (start = next_block(start, floor)) == end) break;
+      if (skips && (start = next_block(row, start, floor)) == end) break;
       // The sieve reads whole words of items, so a last, partial word is copied.
       const int64_t rest = end - start, most = skips ? kBlockItems - start % kBlockItems : kTileItems<Key>;
       const int count = rest < kWordBits ? rest : std::min(most, rest & -kWordBits);
@@ -135,10 +135,14 @@ class Scanner {
     return start;
   }
 
-  // From `start` on, where the first block is that may have a key from `floor` up; or the row's end.
-  int64_t next_block(int64_t start, Key floor) const {
+  // From `start` on, where the first block is that may have a key from `floor` up; or the row's end. Memory
+  // would be idle meanwhile, so this fetches more of the next row.
+  int64_t next_block(const Row& row, int64_t start, Key floor) const {
+    const Problem& problem = maker_.problem;
     const Key* const maxima = survey_.data();
     for (int64_t block = start / kBlockItems; block * kBlockItems < plan_.n; ++block) {
+      if (problem.rank > 0)
+        prefetch(row.items, problem.dims[0].input_stride + kAheadBytes + block * kLineBytes);
       if (reaching_bits<Key>(load(maxima + block * kLanes<Key>), splat(floor)))
         return std::max(start, block * kBlockItems);
     }

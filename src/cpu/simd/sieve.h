@@ -16,6 +16,33 @@ struct Sifted {
   int items;  // that were sifted
 };
 
+// For each byte, the numbers of its set bits.
+constexpr auto kSetBits = [] {
+  std::array<std::array<std::uint16_t, 8>, 256> numbers{};
+  for (int byte = 0; byte < 256; ++byte) {
+    for (int bit = 0, count = 0; bit < 8; ++bit) {
+      if (byte >> bit & 1) numbers[byte][count++] = bit;
+    }
+  }
+  return numbers;
+}();
+
+constexpr int kMostSparseHits = 12;  // in a word. More are quicker to write a byte at a time
+
+// Writes first + i for each bit i that is set. The hits need padding.
+template <class Position>
+__attribute__((always_inline)) inline void write_dense_hits(uint64_t word, Position first, Position* hits) {
+  using Eight = Vector<Position, 8 * sizeof(Position)>;
+  Eight firsts = Eight{} + first;
+  for (int byte = 0; byte < 8; ++byte, word >>= 8, firsts += 8) {
+    Vector<std::uint16_t, 16> numbers;
+    std::memcpy(&numbers, &kSetBits[word & 255], sizeof(numbers));
+    const Eight own = firsts + __builtin_convertvector(numbers, Eight);
+    std::memcpy(hits, &own, sizeof(own));
+    hits += __builtin_popcount(word & 255);
+  }
+}
+
 // Writes start + i for each of `count` items that passes, but stops at the end of a word once it has
 // `enough`. `passing(first, i)` gives a bit for each lane of the vector at first + i, up to a multiple of
 // kWordBits. The hits need padding.
@@ -41,8 +68,8 @@ Sifted sift(int count, Passing passing, Position start, Position* hits, int64_t 
     const Position base = start + first;
     Position* slot = next;
     next += __builtin_popcountll(word);
-    if (word == ~uint64_t{0}) {
-      for (int i = 0; i < kWordBits; ++i) slot[i] = base + i;
+    if (next - slot > kMostSparseHits) {
+      write_dense_hits(word, base, slot);
       continue;
     }
     do {
@@ -71,14 +98,23 @@ __attribute__((always_inline)) inline uint64_t true_bits(const Test& test, int64
   return bits;
 }
 
+// As `sift`, by a comparison of the vector at each `first` that tells the items which fail.
+template <class Key, class Position, class Fails>
+Sifted sift_unless(int count, Fails fails, Position start, Position* hits, int64_t enough = kTileBytes) {
+  auto passing = [=](int64_t first, int i) {
+    return true_bits<Key>(fails, first + i) ^ kAllLanes<std::int8_t>;
+  };
+  return sift<std::int8_t>(count, passing, start, hits, enough);
+}
+
 // As `sift`, for the packed keys that reach a floor.
 template <class Key, class Position>
 Sifted sift_from(const Key* keys, int count, Key floor, Position start, Position* hits,
                  int64_t enough = kTileBytes) {
-  auto passing = [keys, floors = splat(floor)](int64_t first, int i) {
-    return reaching_bits<Key>(load(keys + first + i), floors);
+  auto fails = [keys, floors = splat(floor)](int64_t first) {
+    return Vector<Key>(floors > load(keys + first));
   };
-  return sift<Key>(count, passing, start, hits, enough);
+  return sift_unless<Key>(count, fails, start, hits, enough);
 }
 
 // Likewise for those from `floor` to `ceiling`, which must not be less. Returns their count.
@@ -90,10 +126,7 @@ int sift_between(const Key* keys, int count, Key floor, Key ceiling, std::uint16
   auto fails = [=, most = splat<Key>(Unsigned(ceiling) + shift)](int64_t first) {
     return Vector<Key>(Vector<Key>(Vector<Unsigned>(load(keys + first)) + shift) > most);
   };
-  auto passing = [=](int64_t first, int i) {
-    return true_bits<Key>(fails, first + i) ^ kAllLanes<std::int8_t>;
-  };
-  return sift<std::int8_t>(count, passing, std::uint16_t{0}, hits).hits;
+  return sift_unless<Key>(count, fails, std::uint16_t{0}, hits).hits;
 }
 
 // Calls visit(place) for each of any number of such keys, in order.
