@@ -125,6 +125,7 @@ def draw_all(folder):
             "gpu-peers": beside_peers(
                 f"GPU time on an {saved.gpu_name()}", saved.gpu_cases(), saved.GPU_PEERS
             ),
+            "gpu-map": speedup_map(),
             "cpu-peers": beside_peers("Wall time on one CPU thread", saved.cpu_cases(), cpu_peers),
         }
         for name, figure in pictures.items():

@@ -44,7 +44,9 @@ def eager_calls():
 
 
 def swept(mode):
-    return [line for line in load_csv(FOLDER / "gpu-sweep.csv") if line["mode"] == mode]
+    if lines := [line for line in load_csv(FOLDER / "gpu-sweep.csv") if line["mode"] == mode]:
+        return lines
+    raise ValueError(f"gpu-sweep.csv lacks the mode {mode!r}: save a sweep of all the modes")
 
 
 def cpu_cases():
