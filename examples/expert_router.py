@@ -16,23 +16,30 @@ WIDTH, EXPERTS, K = 64, 256, 8
 class Mixture(nn.Module):
     """Sends each token to K experts. An expert is one neuron here, so that the router's time shows."""
 
-    def __init__(self, topk: Callable = pytopk.topk) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.topk = topk
         self.gate = nn.Linear(WIDTH, EXPERTS)
         self.inward = nn.Parameter(torch.randn(EXPERTS, WIDTH) / WIDTH**0.5)
         self.outward = nn.Parameter(torch.zeros(EXPERTS, WIDTH))
 
+    def route(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        return pytopk.topk(self.gate(tokens), K)  # the gate learns through the selected scores
+
     def forward(self, tokens: Tensor) -> Tensor:
-        scores, experts = self.topk(self.gate(tokens), K)  # the gate learns through these scores
+        scores, experts = self.route(tokens)
         activations = (self.inward[experts] * tokens[:, None]).sum(-1).relu()
         return ((scores.softmax(-1) * activations)[..., None] * self.outward[experts]).sum(1)
 
 
-def trainer(topk: Callable, tokens: Tensor, targets: Tensor) -> Callable[[], Tensor]:
+class TorchMixture(Mixture):
+    def route(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.topk(self.gate(tokens), K)
+
+
+def trainer(kind: type[Mixture], tokens: Tensor, targets: Tensor) -> Callable[[], Tensor]:
     """A function that takes one step and returns the loss. Each trainer starts from the same weights."""
     torch.manual_seed(1)
-    model = Mixture(topk).to(DEVICE)
+    model = kind().to(DEVICE)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, fused=True)
     loss_of = torch.compile(lambda x, y: nn.functional.mse_loss(model(x), y), fullgraph=True)
 
@@ -54,10 +61,7 @@ def main() -> None:
     torch.manual_seed(0)
     tokens = torch.randn(arguments.tokens, WIDTH, device=DEVICE)
     targets = (tokens @ torch.randn(WIDTH, 4, device=DEVICE) / WIDTH**0.5).sin().repeat(1, WIDTH // 4)
-    ways = {
-        "pytopk": trainer(pytopk.topk, tokens, targets),
-        "torch.topk": trainer(torch.topk, tokens, targets),
-    }
+    ways = {"pytopk": trainer(Mixture, tokens, targets), "torch.topk": trainer(TorchMixture, tokens, targets)}
 
     print("step  loss with pytopk  with torch.topk")
     for number in range(31):

@@ -31,9 +31,8 @@ SAMPLE_PARTS = [
 
 def embed(model: SentenceTransformer, lines: list[str], block_lines: int) -> Iterator[Tensor]:
     for start in tqdm(range(0, len(lines), block_lines), desc="Embedding", unit="block"):
-        yield model.encode(
-            lines[start : start + block_lines], convert_to_tensor=True, normalize_embeddings=True
-        )
+        block = lines[start : start + block_lines]
+        yield model.encode(block, convert_to_tensor=True, normalize_embeddings=True)
 
 
 def search(queries: Tensor, blocks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
