@@ -8,7 +8,7 @@ import torch
 from pytopk._beyond.kinds import view_chunk
 from pytopk._core.options import parse_integer
 from pytopk._core.rules import parse_count
-from pytopk._selection import topk
+from pytopk._request import Request
 
 
 class Terms(NamedTuple):
@@ -42,7 +42,7 @@ def read_terms(shard: Any, k: Any, axis: Any, ids: Any, options: dict[str, Any])
     if not isinstance(shard, torch.Tensor):
         raise TypeError(f"shard must be a PyTorch tensor, not {type(shard).__name__}")
     kind, _, _ = view_chunk(shard, parse_integer("axis", axis), "shard")
-    _, no_indices = topk(shard, 0, kind.axis, ids=ids, **options)  # which checks the rest
+    call = Request("topk", shard, 0, kind.axis, ids=ids, **options).check_alone()  # k may exceed a shard
     return Terms(
         parse_count("k", k),
         kind.axis,
@@ -54,5 +54,5 @@ def read_terms(shard: Any, k: Any, axis: Any, ids: Any, options: dict[str, Any])
         str(options["nan"]),
         options["by"] and str(options["by"]),
         ids is not None,
-        str(no_indices.dtype).removeprefix("torch."),
+        call.items[1].name,
     )
