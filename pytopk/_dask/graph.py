@@ -14,8 +14,9 @@ from dask.task_spec import Task, TaskRef
 from pytopk._core.results import TopK
 from pytopk._dask import tasks
 from pytopk._dask.arguments import check
-from pytopk._dask.tasks import Job, Place
+from pytopk._dask.tasks import Job
 from pytopk._request import Request
+from pytopk._tiles.places import Place
 
 _MOST_MERGED = 16  # parts in a task; the merges then add a fifteenth to the number of tasks
 _MERGED_BYTES = 64 << 20  # that a task takes in, unless two parts are more

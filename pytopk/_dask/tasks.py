@@ -1,7 +1,6 @@
 """What runs on Dask's workers. No task writes to its arguments, so any may run twice."""
 
 import importlib
-from bisect import bisect_left
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from pytopk._core.results import TopK
 from pytopk._core.view import item_of, native_item
 from pytopk._request import Request, adapter_of, open_call
 from pytopk._threads import get_num_threads
+from pytopk._tiles.places import Place
 
 
 class Job(NamedTuple):
@@ -43,22 +43,6 @@ class Job(NamedTuple):
         return result
 
 
-class Place(NamedTuple):
-    """Where a chunk lies along the axis, or along every axis for axis=None."""
-
-    starts: tuple[int, ...]
-    extents: tuple[int, ...]
-    whole: tuple[int, ...]
-
-    def position(self, local: Any) -> Any:
-        """From a row of the chunk to one of the array, for an integer or an array. It keeps their order."""
-        total, stride = 0, 1
-        for axis in range(len(self.whole) - 1, 0, -1):
-            total = total + (local % self.extents[axis] + self.starts[axis]) * stride
-            local, stride = local // self.extents[axis], stride * self.whole[axis]
-        return total + (local + self.starts[0]) * stride
-
-
 class Candidates(NamedTuple):
     """The best items of each row in some chunks, sorted. Position -1 is padding, with any value and id."""
 
@@ -83,20 +67,12 @@ def _check_chunk(job: Job, place: Place, chunk: Any) -> None:
         raise TypeError(f"x has a chunk of dtype {chunk.dtype}, but x.dtype says {job.dtype}")
 
 
-def _lengths_in_chunk(lengths: Any, place: Place, n: int) -> Any:
-    if len(place.whole) > 1:
-        return bisect_left(range(n), int(lengths), key=place.position)
-    most = min(np.iinfo(lengths.dtype).max, place.whole[0])
-    return lengths.clip(0, most).astype(np.int64) - place.starts[0]
-
-
 def select_chunk(job: Job, place: Place, chunk: Any, lengths: Any, ids: Any) -> Candidates:
     xp = library_of(chunk)
     _check_chunk(job, place, chunk)
-    n = chunk.size if job.axis is None else chunk.shape[job.axis]
     if lengths is not None:
-        lengths = xp.asarray(_lengths_in_chunk(lengths, place, n))
-    values, local = job.select(chunk, min(job.k, n), job.axis, lengths=lengths, device=job.device)
+        lengths = xp.asarray(place.own_lengths(lengths))
+    values, local = job.select(chunk, min(job.k, place.size), job.axis, lengths=lengths, device=job.device)
     positions = place.position(local)
     if lengths is not None:
         positions = xp.where(local < 0, -1, positions)

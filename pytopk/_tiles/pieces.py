@@ -1,10 +1,9 @@
 """Rows that are ranked in pieces, whose results the merge step joins."""
 
-import bisect
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from pytopk._core import engine
 from pytopk._core.call import Arrays, Call
 from pytopk._core.view import INT64, NO_MEMORY, Item, View
 from pytopk._tiles import cutting
-from pytopk._tiles.cutting import Box
+from pytopk._tiles.places import Place
 from pytopk._tiles.views import Array, empty, integers, part, view_of
 
 
@@ -69,42 +68,31 @@ class Pieces:
         count = math.prod(-(-x.shape[d] // shape[d]) for d in cut)
         whole = tuple(slice(0, extent) for extent in x.shape)
         for number, box in enumerate(cutting.boxes(x, shape, cut, whole), 1):
-            piece, lengths = part(x, box), self._lengths_in(box)
-            n = math.prod(piece.shape[d] for d in cut)
-            k = max(self._call.k, 1)
-            tile = ranking_tile(
-                self._call, piece, self._axis, k if lengths else min(k, n), lengths, self._store
+            piece = part(x, box)
+            starts, extents, row = zip(
+                *((box[d].start, piece.shape[d], x.shape[d]) for d in cut), strict=True
             )
-            finish = partial(self._join, box, n, *tile.arrays.results, is_last=number == count)
+            place = Place(starts, extents, row)
+            lengths, k = self._lengths_in(place), max(self._call.k, 1)
+            tile = ranking_tile(
+                self._call, piece, self._axis, k if lengths else min(k, place.size), lengths, self._store
+            )
+            finish = partial(self._join, place, *tile.arrays.results, is_last=number == count)
             # The best so far and their merge are held too, and for a moment the piece before.
             yield tile._replace(finish=finish, held_bytes=4 * tile.held_bytes)
 
-    def _positions(self, box: Box, own: Any) -> Any:
-        """Turns positions in a piece into those in its row, which ascend with them."""
-        if self._axis is not None:
-            return own + box[self._axis].start
-        places = np.unravel_index(own, [cut.stop - cut.start for cut in box])
-        shifted = [place + cut.start for place, cut in zip(places, box, strict=True)]
-        return np.ravel_multi_index(shifted, self._arrays.x.shape)
-
-    def _lengths_in(self, box: Box) -> View | None:
+    def _lengths_in(self, place: Place) -> View | None:
         lengths = self._arrays.lengths
         if lengths is None or lengths.address == NO_MEMORY:
             return lengths
-        # They are clamped, so only those below 0 or past int64 need care here.
-        given = integers(lengths)
-        clamped = np.where(given < 0, 0, given).astype(np.uint64).clip(None, 2**63 - 1).astype(np.int64)
-        if self._axis is not None:
-            return view_of(np.asarray(clamped - box[self._axis].start), INT64)
-        own = range(math.prod(cut.stop - cut.start for cut in box))
-        return view_of(np.array(bisect.bisect_left(own, clamped, key=partial(self._positions, box))), INT64)
+        return view_of(np.asarray(place.own_lengths(integers(lengths)), np.int64), INT64)
 
-    def _join(self, box: Box, n: int, values: View, indices: View, *, is_last: bool) -> None:
-        store, offset = self._store, int(self._positions(box, 0))
-        if self._positions(box, n - 1) != offset + n - 1:  # a box with gaps in C order
+    def _join(self, place: Place, values: View, indices: View, *, is_last: bool) -> None:
+        store, offset = self._store, place.position(0)
+        if place.position(place.size - 1) != offset + place.size - 1:  # it has gaps in C order
             indices = store.fetch(indices)
             own = integers(indices)
-            own[own >= 0] = self._positions(box, own[own >= 0])
+            own[own >= 0] = place.position(own[own >= 0])
             indices, offset = store.keep(indices), 0
         inputs = values, None, None, indices
         call = self._call.merging(Arrays(inputs, (), self._best), self._along, offset, INT64)
