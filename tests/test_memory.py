@@ -42,7 +42,7 @@ def test_out_of_memory_leaves_the_library_usable():
     "shape", [(2048, 2100), (30, 150_000), (150_000, 30), (2, 2_200_000), (130, 200, 170)]
 )
 def test_a_large_transposed_array_is_flattened_in_little_memory(shape):
-    x = (make(shape, "int32") >> 26).T
-    for k, order in [(7, {}), (300, {"largest": False, "by": "abs"})]:
+    tied, seldom_tied = (make(shape, "int32") >> 26).T, (make(shape, "int32", "random_bits") >> 12).T
+    for x, k, order in [(tied, 7, {}), (tied, 300, {"largest": False, "by": "abs"}), (seldom_tied, 3000, {})]:
         assert_same(pytopk.topk(x, k, None, **order), pytopk.reference.topk(x, k, None, **order))
         assert pytopk.explain(x, k, None).scratch_bytes < x.nbytes / 20 + 2**20 * pytopk.get_num_threads()

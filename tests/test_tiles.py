@@ -62,6 +62,15 @@ def test_flat_ties_follow_c_order_in_any_memory_order(tiled, order):
             Rows(tiled, x, None).check_topk(k)
 
 
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+def test_few_and_many_ties_with_the_kth_of_a_transposed_array(order):
+    whole = Tiled("cpu", [2**30])
+    for values in (2, 300, 1500, 10**6):
+        x = integers((40, 7, 30), 1, values).transpose(order)[::-1]
+        for k in (1, 20, 90):
+            Rows(whole, x, None).check_topk(k, index_dtype="int32")
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_each_type_and_ordering(tiled, dtype):
     x = make((150, 2), dtype, "specials")

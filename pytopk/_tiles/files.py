@@ -14,7 +14,7 @@ from pytopk._core import engine
 from pytopk._core.call import Arrays, Call
 from pytopk._core.results import Plan
 from pytopk._core.view import HOST, View
-from pytopk._tiles import cutting, lines, tiling
+from pytopk._tiles import cutting, tiling, transposed
 from pytopk._tiles.cutting import Budget
 from pytopk._tiles.pieces import Tile
 
@@ -112,11 +112,13 @@ def _tiles_on_cpu(call: Call, arrays: Arrays, file: MappedFile | None) -> Iterab
     x = arrays.x
     if call.name in ("merge", "topk_grad") or x.nbytes == 0:
         return [Tile(call, arrays)]
-    if tiling.forced_budget(call) or (file and (not file.is_cached or lines.runs_across(call, x))):
-        return map(lines.by_lines, tiling.tiles(call, arrays, BUDGET, bytes_touched(x)))
+    if tiling.forced_budget(call) or (file and (not file.is_cached or transposed.runs_across(call, x))):
+        return map(transposed.in_memory_order, tiling.tiles(call, arrays, BUDGET, bytes_touched(x)))
     low, high = x.bounds()
+    if high - low < LEAST_BYTES:
+        return [Tile(call, arrays)]
     size = min(x.nbytes, high - low)  # of its memory, which for a broadcast array is less than of its items
-    return [lines.by_lines(Tile(call, arrays), most_bytes=size / 20 if high - low >= LEAST_BYTES else 0)]
+    return [transposed.in_memory_order(Tile(call, arrays), most_bytes=size / 20)]
 
 
 def run_on_cpu(call: Call, arrays: Arrays) -> None:
