@@ -1,15 +1,14 @@
 """topk of a Dask array, beside dask.array.topk and argtopk computed together. Memory is read from Linux."""
 
 import argparse
-import re
 import tempfile
-import time
 from pathlib import Path
 
 import dask
 import dask.array as da
 import distributed
 import numpy as np
+from process import milliseconds, peak_bytes, restart_peak
 from report import print_table
 
 import pytopk
@@ -31,16 +30,10 @@ def check(x, k):
         raise SystemExit(f"the results differ from those of the whole array on {x.shape}, k={k}")
 
 
-def milliseconds(call):
-    start = time.perf_counter()
-    call()
-    return (time.perf_counter() - start) * 1e3
-
-
 def peak_and_sent(dask_worker=None):
     """Of this process, in bytes. The peak starts again from the present."""
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
-    Path("/proc/self/clear_refs").write_text("5")
+    peak = peak_bytes()
+    restart_peak()
     return peak, dask_worker.transfer_outgoing_bytes_total if dask_worker else 0
 
 
@@ -103,7 +96,7 @@ def on_cupy(arguments):
                 dask.compute(pytopk.topk(array, k), num_workers=arguments.workers)
                 cupy.cuda.runtime.deviceSynchronize()
 
-            return min(milliseconds(run) for _ in range(arguments.turns))
+            return milliseconds(run, arguments.turns)
 
         return {
             "rows": rows,
@@ -120,7 +113,7 @@ def on_cupy(arguments):
 def on_graphs(arguments):
     def measure_graph(count):
         x = da.zeros(count * 1000, chunks=1000)
-        took = min(milliseconds(lambda: pytopk.topk(x, 10)) for _ in range(arguments.turns))
+        took = milliseconds(lambda: pytopk.topk(x, 10), arguments.turns)
         return {"chunks": count, "tasks": len(pytopk.topk(x, 10).values.dask) - count, "call_ms": took}
 
     print_table("The call alone", map(measure_graph, (10**4, 10**5)))

@@ -8,14 +8,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from process import milliseconds, peak_bytes
 from report import print_table
 
 import pytopk
-from scale.host_arrays import CASES, milliseconds
-
-
-def status_bytes(name):
-    return int(Path("/proc/self/status").read_text().split(f"{name}:")[1].split()[0]) * 1024
+from scale.host_arrays import CASES
 
 
 def write(path, mib):
@@ -45,7 +42,7 @@ def evict(path):
 def measure(path, name, runs, limit):
     """In a process of its own, which has the limit."""
     resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-    resident = status_bytes("VmHWM")
+    resident = peak_bytes()
 
     def call():
         pytopk.topk(*CASES[name](np.load(path, mmap_mode="r")))
@@ -55,7 +52,7 @@ def measure(path, name, runs, limit):
     line["cold read"] = milliseconds(lambda: read(path), runs, lambda: evict(path))
     line["warm"] = milliseconds(call, runs)
     line["warm read"] = milliseconds(lambda: read(path), runs)
-    return line, (status_bytes("VmHWM") - resident) // 2**20
+    return line, (peak_bytes() - resident) // 2**20
 
 
 def in_memory(path, name, runs):

@@ -2,9 +2,9 @@
 
 import argparse
 import functools
-import timeit
 
 import numpy as np
+from process import milliseconds
 from report import print_table
 
 import pytopk
@@ -30,10 +30,6 @@ GPU_CASES = {
     "4096 columns, k=100": lambda flat: (flat.reshape(-1, 4096), 100, 0),
     "4096 columns, k=1000": lambda flat: (flat.reshape(-1, 4096), 1000, 0),
 }
-
-
-def milliseconds(function, runs, prepare="pass"):
-    return 1e3 * min(timeit.repeat(function, prepare, repeat=runs, number=1))
 
 
 def copy_milliseconds(flat, runs):

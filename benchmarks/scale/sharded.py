@@ -3,7 +3,6 @@
 import argparse
 import ctypes
 import os
-import re
 import statistics
 import tempfile
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from process import figure, peak_bytes, restart_peak
 from report import print_table
 
 import pytopk
@@ -68,10 +68,6 @@ def median_us(way, shard, ks):
     return statistics.median(seconds(way, shard, k) for k in ks * rounds) * 1e6
 
 
-def process_figure(file, name):
-    return int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self", file).read_text())[1])
-
-
 def peak_mb(way, shard, k):
     """Of a call with a new k, which has to make its buffers."""
     k += 1
@@ -81,19 +77,19 @@ def peak_mb(way, shard, k):
         way(shard, k)
         return (torch.cuda.max_memory_allocated() - before) / 1e6
     ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-    before = process_figure("status", "VmRSS")
+    restart_peak()
+    before = peak_bytes()
     way(shard, k)
-    return (process_figure("status", "VmHWM") - before) * 1024 / 1e6
+    return (peak_bytes() - before) / 1e6
 
 
 def sent_kb(way, shard, k, calls=4):
     """What the process writes to gloo's sockets, with gloo's own headers."""
     way(shard, k)
-    before = process_figure("io", "wchar")
+    before = figure("io", "wchar")
     for _ in range(calls):
         seconds(way, shard, k)
-    return (process_figure("io", "wchar") - before) / calls / 1e3
+    return (figure("io", "wchar") - before) / calls / 1e3
 
 
 def measure(rows, length, k, device):
