@@ -8,7 +8,7 @@ import pytest
 from support import cuda, libraries
 from support.data import DTYPES, make
 from support.layouts import LAYOUTS, poisoned
-from support.libraries import among
+from support.libraries import Producer, among
 from support.oracle import assert_same, stable_topk
 
 import pytopk
@@ -111,19 +111,6 @@ def test_jax_agrees_eager_and_traced(library):
 )
 def test_other_host_inputs_give_numpy_arrays(x):
     assert_same(HOST.fetch(pytopk.topk(x, 2)), stable_topk(np.asarray(x), 2))
-
-
-class Producer:
-    """Shows nothing of an array but DLPack."""
-
-    def __init__(self, inner):
-        self._inner = inner
-
-    def __dlpack_device__(self):
-        return self._inner.__dlpack_device__()
-
-    def __dlpack__(self, **options):
-        return self._inner.__dlpack__(**options)
 
 
 class OldProducer(Producer):

@@ -101,6 +101,26 @@ def test_the_kth_by_digits(dtype, n):
         rows.check_kthvalue(np.array([n // 2, n - number]))
 
 
+@each_size
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_kth_of_a_few_short_rows(dtype, kind):
+    """By lanes, by all pairs, by pivots, and at the floor."""
+    for n, order in zip((5, 17, 41, 57, 113, 200, 201, 400, 401), cycle(all_orderings(dtype))):
+        rows = Rows(CPU, make((2 + n % 11, n), dtype, kind, seed=n), **order)
+        for k in (2, 5, n // 2, n):
+            rows.check_kthvalue(k)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("n", [150, 3000])
+def test_the_kth_beside_a_common_key(dtype, n):
+    info = np.iinfo(dtype)
+    x = make((3, n), dtype, "random_bits")
+    x = np.where(x % 16 == 0, x, np.array([[info.min], [0], [info.max]], dtype))
+    for k in (n // 50 + 9, n // 14, n // 2, n - n // 14, n - n // 50):
+        Rows(CPU, x).check_kthvalue(k)
+
+
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 def test_the_kth_of_keys_that_mislead_their_digits(dtype):
     """Outliers that a sample misses, around clusters within clusters."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.data import DTYPES, INTEGERS, ONE_OF_EACH_SIZE, make
+from support.data import DTYPES, INTEGERS, each_size, make
 from support.devices import CPU, GPU
 from support.family import check_grad, distinct_positions
 from support.layouts import LAYOUTS
@@ -20,7 +20,7 @@ def test_every_type_along_every_axis(device, dtype):
         check_random(device, (5, 9, 7), 33, axis, dtype)
 
 
-@pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
+@each_size
 @pytest.mark.parametrize(
     ("rows", "n", "k"),
     [(1, 1, 1), (3000, 3, 2), (133, 257, 257), (9, 8193, 80), (3, 300_001, 9000), (1, 2**21 + 1, 20_000)],

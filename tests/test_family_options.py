@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.data import DTYPES, INTEGERS, KINDS, ONE_OF_EACH_SIZE, make, orderings
+from support.data import DTYPES, INTEGERS, KINDS, each_size, make, orderings
 from support.devices import RAGGED_ROUTES
 from support.family import Rows, check_segments, integers, offsets_of, spread
 from support.layouts import LAYOUTS
@@ -24,7 +24,7 @@ def test_magnitudes_of_any_data(device, kind):
     device.check(make((5, 5000), "int16", kind), 2500, by="abs", largest=False, sorted=False)
 
 
-@pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
+@each_size
 def test_magnitudes_in_other_layouts(device, dtype):
     device.check(make((3000, 70), dtype), 10, axis=0, by="abs")
     device.check(LAYOUTS["byte_swapped_packed"](make((3, 9001), dtype)), 40, by="abs")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.data import ONE_OF_EACH_SIZE, make
+from support.data import each_size, make
 from support.layouts import LAYOUTS, WRITABLE_LAYOUTS, is_poison, poisoned, shifted
 from support.oracle import assert_same, stable_topk
 
@@ -10,7 +10,7 @@ import pytopk
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
+@each_size
 def test_input_layouts(device, dtype, layout):
     x = LAYOUTS[layout](make((19, 5, 301), dtype, "random_bits"))
     for axis, k in [(0, 7), (-2, 5), (2, 16), (None, 100)]:
@@ -23,7 +23,7 @@ def test_long_rows_in_each_layout(device, layout):
     device.check(LAYOUTS[layout](make((30_001, 3), "float64")), 3500, axis=0, largest=False)
 
 
-@pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
+@each_size
 def test_winners_in_the_unaligned_head_and_tail(device, dtype):
     x = np.zeros(20_000, dtype)
     x[:16], x[-16:] = range(1, 33, 2), range(2, 34, 2)

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from support.data import ONE_OF_EACH_SIZE
+from support.data import each_size
 from support.layouts import unbacked
 from support.scratch import scratch_bound
 
@@ -35,7 +35,7 @@ def plan(rows, n, k, dtype="float32", layout="contiguous", gpu="sm_90", **option
 
 @pytest.mark.parametrize("gpu", GPUS)
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
+@each_size
 def test_scratch_is_bounded(dtype, layout, gpu):
     excesses = []
     for rows, n in itertools.product(ROWS, LENGTHS):
@@ -93,7 +93,7 @@ def test_only_skewed_or_many_rows_are_sorted_into_tiers():
 
 @pytest.mark.parametrize("gpu", GPUS)
 @pytest.mark.parametrize("function", ["topk", "segmented_topk"])
-@pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE, ids=str)
+@each_size
 def test_scratch_of_ragged_rows_is_bounded(dtype, function, gpu):
     for rows, n, k in itertools.product(ROWS, LENGTHS, KS):
         items = n if function == "segmented_topk" else rows * n

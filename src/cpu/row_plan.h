@@ -36,7 +36,7 @@ enum class Strategy : std::uint8_t {
   Columns,   // a thread takes a panel of rows that are neighbours in memory, with vectors across them
   Ragged,    // plans row by row: for lengths, segments, a k for each row, and Bracket
   Bracket,   // a row's k-th alone, for a large k
-  Transfer,  // the operations that select nothing: Mark, Gather and Scatter
+  Transfer,  // the operations that select nothing: Mark, Gather, Scatter and Merge
 };
 
 // One run is drawn from each of equal strata, and dealt to the groups in turn.
