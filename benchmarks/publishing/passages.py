@@ -26,11 +26,9 @@ def _case_columns(line):
 def _where_behind(lines, best):
     leads = ratios(lines, f"{best}_us", "pytopk_us")
     places = [f"{shape_of(line)} ({items_of(line)}), by {1 / r - 1:.0%}" for line, r in leads if r < 1]
-    return (
-        f"It is behind the best peer at {'; and at '.join(places)}."
-        if places
-        else "No peer is ahead in any case."
-    )
+    if not places:
+        return "No peer is ahead in any case."
+    return f"It is behind the best peer at {'; and at '.join(places)}."
 
 
 def headline():
