@@ -6,6 +6,7 @@ import statistics
 import sys
 
 import cupy
+import numpy as np
 import torch
 from cases import Case, Workload, listed_cases
 from contenders import Contest, load_jax
@@ -28,12 +29,19 @@ def exit_if_unbuilt(peers, cases):
         sys.exit(f"Not built: {', '.join(unbuilt)}. Run `{BUILD_COMMAND}`, or choose others with --peers.")
 
 
+def best_of_two_passes(contest, workload, names):
+    """Whoever comes first after a much larger case can be a sixth slower. A failure in either pass stays."""
+    first, second = (contest.measure(workload, names) for _ in range(2))
+    columns = [f"{name}_us" for name in names]
+    return first | {column: float(np.minimum(first[column], second[column])) for column in columns}
+
+
 def listed_lines(contest, peers, listed):
     worker = PeerWorker(make_workload, REPEATS, contest.report_failure)
     compiled = [peer for peer in peers if peer in COMPILED_PEERS]
     imported = [peer for peer in peers if peer not in COMPILED_PEERS]
     for job, case in listed:
-        times = contest.measure(make_workload(case), ["pytopk", "unsorted", *imported])
+        times = best_of_two_passes(contest, make_workload(case), ["pytopk", "unsorted", *imported])
         torch.cuda.empty_cache()  # leaves room for JAX and the worker
         for peer in compiled:
             times |= worker.measure(peer, case)
