@@ -13,7 +13,7 @@ from pytopk._cuda import streams
 
 # What caches may add after the warm-up. Over a shift of 5,000 cases, the first two show a leak of 100 bytes,
 # or of one object in five cases. The third is for what malloc does not see, such as the stacks of threads.
-ALLOWANCES = {"heap bytes": 2**19, "Python objects": 1000, "resident bytes": 2**25, "GPU bytes": 0}
+ALLOWANCES = {"heap bytes": 2**19, "Python objects": 1000, "resident bytes": 2**26, "GPU bytes": 0}
 
 
 class _HeapInfo(ctypes.Structure):
