@@ -9,6 +9,7 @@ from pytopk._adapters.numpy_arrays import NUMPY
 from pytopk._core import dlpack
 from pytopk._core.view import HOST, Item, View, item_of
 from pytopk._cuda import driver, memory, streams
+from pytopk._cuda.events import Event
 
 
 def is_producer(x: object) -> bool:
@@ -21,9 +22,9 @@ class DeviceArray:
     def __init__(self, view: View) -> None:
         self._view = view
         self.shape = view.shape
-        self._filled: streams.Event | None = None
+        self._filled: Event | None = None
         if view.stream != streams.LEGACY:  # which is never destroyed, and so can be asked later
-            self._filled = streams.Event(view.stream)
+            self._filled = Event(view.stream)
             view.owner.outlive_stream(self._filled)
 
     def __repr__(self) -> str:
@@ -46,7 +47,7 @@ class DeviceArray:
         # -1 is DLPack's way to ask for no ordering.
         if consumer != -1 and (self._filled or consumer != streams.LEGACY):
             with driver.context(self._view.device):
-                (self._filled or streams.Event(streams.LEGACY)).precede(consumer)
+                (self._filled or Event(streams.LEGACY)).precede(consumer)
         return dlpack.export_capsule(self._view)
 
 

@@ -6,13 +6,14 @@ from collections.abc import Callable
 
 from pytopk._core.view import BYTE, Item, View
 from pytopk._cuda import driver, streams
+from pytopk._cuda.events import Event
 
 
 class Allocation:
     """Freed in the order of the stream that allocated it, when the last reference goes."""
 
     address = 0
-    _last_use: streams.Event | None = None
+    _last_use: Event | None = None
 
     def __init__(self, device: int, size: int, stream: int) -> None:
         self._device = device
@@ -21,7 +22,7 @@ class Allocation:
             with driver.context(device):
                 self.address = int(driver.call("cuMemAllocAsync", size, stream))
 
-    def outlive_stream(self, last_use: streams.Event) -> None:
+    def outlive_stream(self, last_use: Event) -> None:
         """Frees on the legacy stream instead, since the caller may destroy theirs first."""
         self._stream = streams.LEGACY
         self._last_use = last_use

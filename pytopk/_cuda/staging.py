@@ -12,6 +12,7 @@ from pytopk._core.call import Arrays, Call, top_one_call
 from pytopk._core.results import Plan
 from pytopk._core.view import BYTE, HOST, INT32, NO_MEMORY, Item, View
 from pytopk._cuda import driver, memory, streams
+from pytopk._cuda.events import Event
 from pytopk._tiles import cutting, files, tiling, views
 from pytopk._tiles.cutting import Budget, Runs
 from pytopk._tiles.pieces import ON_HOST, Store, Tile
@@ -34,13 +35,13 @@ def _copy_bytes(source: View, source_address: int, target: View, size: int) -> N
             driver.call("cuStreamSynchronize", gpu.stream)
         return
     with driver.context(target.device):
-        writable = streams.Event(target.stream)
+        writable = Event(target.stream)
     with driver.context(source.device):
         writable.precede(source.stream)
         to = target.address, driver.primary_context(target.device)
         origin = source_address, driver.primary_context(source.device)
         driver.call("cuMemcpyPeerAsync", *to, *origin, size, source.stream)
-        copied = streams.Event(source.stream)
+        copied = Event(source.stream)
     with driver.context(target.device):
         copied.precede(target.stream)
 

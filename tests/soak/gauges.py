@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from support import cuda
 
-from pytopk._cuda import streams
+from pytopk._cuda import keeper
 
-# What caches may add after the warm-up. Over a shift of 5,000 cases, the first two show a leak of 100 bytes,
+# What caches may add after the warm-up. Over 5,000 cases, the first two show a leak of 100 bytes,
 # or of one object in five cases. The third is for what malloc does not see, such as the stacks of threads.
 ALLOWANCES = {"heap bytes": 2**19, "Python objects": 1000, "resident bytes": 2**26, "GPU bytes": 0}
 
@@ -42,7 +42,7 @@ def _fill_numpy_caches():
 
 def read(library):
     """By the names of ALLOWANCES. The GPU's figure is of this process's allocators, since others share it."""
-    streams._keeper().submit(int).result()  # it has let go of all that earlier calls read
+    keeper.sweeper().submit(int).result()  # it has let go of all that earlier calls read
     _fill_numpy_caches()
     gc.collect()
     on_gpu = cuda.pooled_bytes() + library.allocated_on_gpu() if library.on_gpu or library.device else 0
