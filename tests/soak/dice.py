@@ -45,6 +45,9 @@ class Dice:
             items, rows = max(items, 2 ** self.between(15, 18)), self.pick([1, 1, 2, 3])
         elif self.chance(0.25):  # long columns, enough to fill a vector
             items, rows, is_outer = max(items, 2 ** self.between(12, 19)), 15 + self.spread(50), True
+        elif self.chance(0.45):  # rows that a warp reads, but cannot hold
+            rows = self.spread(500)
+            items = rows * self.between(200, 1500)
         else:
             rows = self.spread(items)
         n = self._near_border(items // rows)

@@ -150,7 +150,7 @@ SHARES = {
         "interface-gpu": Share(Interface, 26),
         "dlpack-gpu": Share(DLPackOnGpu, 21),
         "numpy": Share(Holder, 4, 3),
-        "jax-gpu": Share(Jax, 1, 12),
+        "jax-gpu": Share(Jax, 1, 8),
     },
 }
 _BY_REMAINDER = {
