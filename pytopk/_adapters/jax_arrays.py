@@ -61,8 +61,7 @@ class JaxAdapter(Adapter):
             array = jax.numpy.asarray(array)
         if isinstance(array, jax.Array):
             view = self.view(array, stream)
-            if view.traced or view.device != HOST:
-                return view
+            return view if view.traced or view.device != HOST else NUMPY.view(np.asarray(array), stream)
         return NUMPY.view(_as_jax_holds(name, np.asarray(array)), stream)
 
     def view_out(self, name: str, array: Any, stream: int | None) -> View:
