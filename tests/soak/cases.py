@@ -43,7 +43,8 @@ def torch_kthvalue(x, k, axis, **options):
 class Case:
     """`function(**arguments)` must give `expected`, once `library` holds the NumPy arrays among those.
 
-    It runs under the overrides of `route`, or under none at all if that is None.
+    The arrays named `values` and `indices`, if both are there, are its `out`. It runs under the overrides
+    of `route`, or under none at all if that is None.
     """
 
     def __init__(self, number, library):
@@ -96,11 +97,8 @@ class Case:
         elif dice.chance(0.15):
             self.route = None
         # Whether it is one plan on the arrays as they lie, which `explain` can tell.
-        self.is_direct = (
-            self.name in (*_TAKE_DEVICE, "topk_grad")
-            and library.is_eager
-            and not (self.device or self.is_tiled)
-        )
+        is_one_call = self.name in (*_TAKE_DEVICE, "topk_grad")
+        self.is_direct = is_one_call and library.is_eager and not (self.device or self.is_tiled)
 
     def _add(self, name, array, layouts=LAYOUTS):
         layout, self.arguments[name] = self._dice.laid_out(array, self._library.accepts, layouts)
@@ -136,10 +134,8 @@ class Case:
         if not self._dice.chance(0.25):
             return None
         self._strategies = GPU_STRATEGIES["ragged"]
-        lengths = self._dice.rng.integers(-1, n + 3, rows)
-        return self._add_integers(
-            "lengths", lengths >> self._dice.rng.integers(0, self._dice.pick([1, 12]), rows)
-        )
+        halvings = self._dice.rng.integers(0, self._dice.pick([1, 12]), rows)
+        return self._add_integers("lengths", self._dice.rng.integers(-1, n + 3, rows) >> halvings)
 
     def _add_k_or_ks(self, rows, least, n):
         dice = self._dice
@@ -220,10 +216,9 @@ class Case:
         self._strategies = {}
         x, axis = self._rows(may_flatten=False)
         n = x.shape[axis]
-        values = self._add("grad_values", x.take(np.arange(dice.k(0, n)), axis))
-        indices = dice.rng.permuted(np.indices(x.shape)[axis], axis=axis).take(
-            np.arange(values.shape[axis]), axis
-        )
+        slots = np.arange(dice.k(0, n))
+        values = self._add("grad_values", x.take(slots, axis))
+        indices = dice.rng.permuted(np.indices(x.shape)[axis], axis=axis).take(slots, axis)
         if dice.chance(0.3):
             indices[dice.rng.random(indices.shape) < 0.1] = dice.pick([-5, n]) if self._strays else -1
         indices = self._add_integers("indices", indices, FAITHFUL_LAYOUTS)
@@ -242,12 +237,8 @@ class Case:
             self._add(f"chunk{number}", chunk, FAITHFUL_LAYOUTS)
         k = dice.k(0, n + 2)
         self.function, self.expected = accumulate, pytopk.reference.topk(x, min(k, n), axis, **self._order)
-        self.arguments |= {
-            "k": k,
-            "axis": axis,
-            "order": self._order,
-            "offsets": [start for _, start in pieces],
-        }
+        offsets = [start for _, start in pieces]
+        self.arguments |= {"k": k, "axis": axis, "order": self._order, "offsets": offsets}
         self.arguments |= {"workers": dice.between(1, 3), "pickles": dice.chance(0.1)}
 
     def _draw_compat(self):

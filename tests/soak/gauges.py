@@ -11,27 +11,14 @@ from support import cuda
 
 from pytopk._cuda import keeper
 
-# What caches may add after the warm-up. Over 5,000 cases, the first two show a leak of 100 bytes,
-# or of one object in five cases. The third is for what malloc does not see, such as the stacks of threads.
+# What caches may add after the warm-up. Over 5,000 cases, the first two show a leak of about 100 bytes
+# a case, or of one object in five. The third is for what malloc does not see, such as the stacks of threads.
 ALLOWANCES = {"heap bytes": 2**19, "Python objects": 1000, "resident bytes": 2**26, "GPU bytes": 0}
 
 
 class _HeapInfo(ctypes.Structure):
-    _fields_ = tuple(
-        (name, ctypes.c_size_t)
-        for name in (
-            "arena",
-            "ordblks",
-            "smblks",
-            "hblks",
-            "hblkhd",
-            "usmblks",
-            "fsmblks",
-            "uordblks",
-            "fordblks",
-            "keepcost",
-        )
-    )
+    _NAMES = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+    _fields_ = tuple((name, ctypes.c_size_t) for name in _NAMES.split())
 
 
 def _fill_numpy_caches():
@@ -51,8 +38,5 @@ def read(library):
     libc.mallinfo2.restype = _HeapInfo
     heap = libc.mallinfo2()
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-    return dict(
-        zip(
-            ALLOWANCES, (heap.uordblks + heap.hblkhd, sys.getallocatedblocks(), resident, on_gpu), strict=True
-        )
-    )
+    readings = heap.uordblks + heap.hblkhd, sys.getallocatedblocks(), resident, on_gpu
+    return dict(zip(ALLOWANCES, readings, strict=True))
