@@ -52,7 +52,8 @@ class Worker {
     }
   }
 
-  // Runs `work` on this thread and on up to `threads` - 1 more, and rethrows the first failure.
+  // Runs `work` on this thread and on up to `threads` - 1 more, and rethrows the first failure. Others may
+  // never begin, so it must take Tasks until none is left.
   template <class Work>
   void share(int threads, const Work& work) {
     share_function(threads, std::cref(work));  // a copy would allocate
