@@ -1,12 +1,12 @@
 """How many threads a CPU call may use."""
 
-import operator
 import os
 from typing import SupportsIndex
 
 import threadpoolctl
 
 from pytopk._core import engine
+from pytopk._core.options import parse_integer
 
 MOST_THREADS = 4096
 USABLE_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -20,9 +20,7 @@ def set_num_threads(n: SupportsIndex) -> None:
     :raises TypeError: ``n`` is not an integer.
     :raises ValueError: ``n`` is not between 1 and 4096.
     """
-    if isinstance(n, bool) or not isinstance(n, SupportsIndex):
-        raise TypeError(f"n must be an integer, not {n!r}")
-    count = operator.index(n)
+    count = parse_integer("n", n)
     if not 1 <= count <= MOST_THREADS:
         raise ValueError(f"n={count} is out of range: it must lie between 1 and {MOST_THREADS}")
     engine.set_cpu_threads(count)

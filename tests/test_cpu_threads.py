@@ -22,7 +22,7 @@ def test_the_default_is_the_cores_that_the_process_may_use():
 
 @pytest.mark.parametrize(
     ("n", "error"),
-    [(0, ValueError), (-1, ValueError), (10**30, ValueError), (2.0, TypeError), (True, TypeError)],
+    [(n, ValueError) for n in (0, -1, 10**30)] + [(n, TypeError) for n in (2.0, True, np.array([2]))],
 )
 def test_a_bad_number_changes_nothing(n, error):
     with using_threads(np.int64(3)):

@@ -74,9 +74,9 @@ cdef int64_t parse_ks(Call call, Arrays arrays, k, int64_t least, int64_t most) 
 
 cdef int fit_kthvalue(Call call, Arrays arrays, k, int64_t n, bint keepdims) except -1:
     cdef View x = arrays.x
-    call.k = parse_ks(call, arrays, k, 1, n)
     if n == 0:
         raise ValueError(f"x has shape {x.shape}, so its rows have no k-th item")
+    call.k = parse_ks(call, arrays, k, 1, n)
     if not keepdims:
         call.shape = x.shape_of_rows(call.axis)
     else:

@@ -1,6 +1,5 @@
 """The process groups, each started once for all these tests."""
 
-
 import pytest
 from support import libraries
 from support.ranks import World

@@ -1,6 +1,5 @@
 """Every rank gets what topk gives on the whole."""
 
-
 import numpy as np
 import pytest
 from support.data import DTYPES, all_orderings, make
