@@ -19,7 +19,8 @@ TURNS, LONG_US = 5, 1000
 
 
 def tensors(result):
-    return [torch.from_dlpack(part).cpu().double() for part in (result if isinstance(result, tuple) else [result])]
+    parts = result if isinstance(result, tuple) else [result]
+    return [torch.from_dlpack(part).cpu().double() for part in parts]
 
 
 def measure(wall_time, library, call):
