@@ -19,6 +19,7 @@ CHECKERS = {"mypy": ["--python-executable"], "pyright": ["--outputjson", "--pyth
 PRELUDE = """
 from typing import Any, assert_type
 import numpy as np
+from numpy.typing import NDArray
 import pytopk
 from pytopk import TopK
 """
@@ -39,11 +40,11 @@ TORCH_CALLS = CALLS | dict.fromkeys(
     ["sharded_topk(x, 1)", "compat.torch.topk(input=x, k=1)", "compat.torch.kthvalue(x, 1)"], "TopK[R]"
 )
 
-NUMPY = "np.typing.NDArray[Any]"
+NUMPY = "NDArray[Any]"
 # CuPy ships no types, so this stands in for stubs of it.
 CUPY = "class Cupy:\n    def reduced_view(self, dtype: Any = None) -> 'Cupy': return self"
 WITH_NUMPY = [
-    ("", "np.typing.NDArray[np.float32]", NUMPY, CALLS),
+    ("", "NDArray[np.float32]", NUMPY, CALLS),
     ("", "np.memmap[Any, Any]", NUMPY, CALLS),
     ("", "list[list[float]]", NUMPY, CALLS),
     (CUPY, "Cupy", "Cupy", CALLS),

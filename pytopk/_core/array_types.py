@@ -6,7 +6,7 @@ library its class is `Any`, which every input matches.
 
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
-import numpy as np
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     import typing_extensions  # for the default, which typing has only from Python 3.13
@@ -46,4 +46,4 @@ class DaskArray(Protocol[_Result]):
 
 # Any other input gives a NumpyArray, or on a GPU a DLPack array that can stand in for one in `from_dlpack`.
 LibraryArray: TypeAlias = TorchTensor[Array] | JaxArray[Array] | CupyArray[Array]
-NumpyArray: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
+NumpyArray: TypeAlias = NDArray[Any]
