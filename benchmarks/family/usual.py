@@ -37,7 +37,7 @@ def torch_masks(x, k, most):
     return torch.zeros_like(x, dtype=torch.bool).scatter_(1, x.topk(most).indices, wins)
 
 
-def _numpy_best(scores, k):
+def numpy_best(scores, k):
     positions = np.argpartition(scores, -k)[..., -k:]
     order = np.argsort(-np.take_along_axis(scores, positions, -1))
     return np.take_along_axis(positions, order, -1)
@@ -49,7 +49,7 @@ def torch_lengths(x, k, lengths):
 
 def numpy_lengths(x, k, lengths):
     x = np.where(np.arange(x.shape[1]) < lengths[:, None], x, -np.inf)
-    positions = _numpy_best(x, k)
+    positions = numpy_best(x, k)
     return np.take_along_axis(x, positions, -1), positions
 
 
@@ -84,7 +84,7 @@ def torch_magnitudes(x, k, by):
 
 
 def numpy_magnitudes(x, k, by):
-    positions = _numpy_best(abs(x), k)
+    positions = numpy_best(abs(x), k)
     return np.take_along_axis(x, positions, -1), positions
 
 
@@ -94,7 +94,7 @@ def torch_ids(x, k, ids):
 
 
 def numpy_ids(x, k, ids):
-    positions = _numpy_best(x, k)
+    positions = numpy_best(x, k)
     return np.take_along_axis(x, positions, -1), ids[positions]
 
 

@@ -15,7 +15,7 @@ class NumPyWays:
         return self.module.take_along_axis(x, indices, -1)
 
     def topk(self, x, k):
-        positions = usual._numpy_best(x, k)
+        positions = usual.numpy_best(x, k)
         return self.take(x, positions), positions
 
     def kthvalue(self, x, k):
