@@ -64,6 +64,8 @@ class Dice:
             k = self.pick([least, 1, most - 1, most])
         elif self.chance(0.2):
             k = self.between(least, most)
+        elif most > 200 and self.chance(0.25):
+            k = self.between(9, 100)
         else:
             k = self._near_border(self.spread(max(most, 1)))
         return min(max(k, least), most)

@@ -15,6 +15,8 @@ from pytopk._cuda import keeper
 # a case, or of one object in five. The third is for what malloc does not see, such as the stacks of threads.
 ALLOWANCES = {"heap bytes": 2**19, "Python objects": 1000, "resident bytes": 2**26, "GPU bytes": 0}
 
+_clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache  # before 3.13
+
 
 class _HeapInfo(ctypes.Structure):
     _NAMES = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
@@ -31,6 +33,7 @@ def read(library):
     """By the names of ALLOWANCES. The GPU's figure is of this process's allocators, since others share it."""
     keeper.sweeper().submit(int).result()  # it has let go of all that earlier calls read
     _fill_numpy_caches()
+    _clear_type_cache()  # it keeps thousands of names alive
     gc.collect()
     on_gpu = cuda.pooled_bytes() + library.allocated_on_gpu() if library.on_gpu or library.device else 0
     libc = ctypes.CDLL(None)
@@ -40,3 +43,10 @@ def read(library):
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
     readings = heap.uordblks + heap.hblkhd, sys.getallocatedblocks(), resident, on_gpu
     return dict(zip(ALLOWANCES, readings, strict=True))
+
+
+def growth(readings):
+    """From the first to the last. That of the heap leaves out one step, as a large table may double once."""
+    grown = {gauge: readings[-1][gauge] - readings[0][gauge] for gauge in ALLOWANCES}
+    grown["heap bytes"] -= int(np.diff([each["heap bytes"] for each in readings]).max(initial=0))
+    return grown

@@ -15,7 +15,7 @@ _LAUNCH_SHAPES = {
     "bracket": {"threads": (0, 128), "samples": (0, 1, 5), "split": (0, 1, 4)},
     "ragged": {},
 }
-_FOR_ROWS = {"lanes": 1, "warp": 4, "block": 3, "columns": 2, "grid": 3, "radix": 1, "sort": 1}
+_FOR_ROWS = {"lanes": 1, "warp": 6, "block": 3, "columns": 2, "grid": 3, "radix": 1, "sort": 1}
 # The weight of each strategy, by what the rows are like. Any other would give each segment the room of all.
 GPU_STRATEGIES = {
     "whole": _FOR_ROWS,

@@ -14,6 +14,7 @@ from soak.cases import Case
 
 _BATCH_CASES = 40  # on a GPU, where processes take turns, so that every wait is long
 _MOST_FAILURES = 10
+_READINGS = 5  # of the memory, after the warm-up
 
 
 @dataclass
@@ -49,12 +50,12 @@ def run_shift(name, device, numbers, deadline=float("inf"), announce=lambda batc
             tally.update(covered)
         return gauges.read(library)
 
-    if library.is_eager:
-        warm_up = len(numbers) // 4
-        before, after = (memory_after(part, outcome.tally) for part in (numbers[:warm_up], numbers[warm_up:]))
-    else:  # a compiler keeps something of every new shape, so the same cases run again
-        before, after = memory_after(numbers, outcome.tally), memory_after(numbers, Counter())
-    outcome.growth = {gauge: after[gauge] - before[gauge] for gauge in after}
+    # A compiler keeps something of every new shape, so its cases all warm up, and then run again.
+    warm_up = numbers[: len(numbers) // 4] if library.is_eager else numbers
+    rest, tally = (numbers[len(warm_up) :], outcome.tally) if library.is_eager else (numbers, Counter())
+    readings = [memory_after(warm_up, outcome.tally)]
+    readings += [memory_after(rest[turn::_READINGS], tally) for turn in range(min(_READINGS, len(rest)))]
+    outcome.growth = gauges.growth(readings)
     outcome.seconds = time.time() - start
     return outcome
 
