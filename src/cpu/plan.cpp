@@ -29,8 +29,9 @@ bool suits_columns(const Problem& problem) {
 // Loading and storing each item, and steps in vectors of about 32 bytes.
 double nanoseconds_per_lane_row(const Problem& problem, int n, int k) {
   const bool loads_lines = problem.dims[0].input_stride == problem.type.size;
-  const double time = 2 + (loads_lines ? 0.1 : 0.35) * n + k * (2 * n - k) / 2 * problem.type.size / 32.0;
-  return problem.operation == Operation::Kth ? 1.8 * time : time + k;
+  const double loading = loads_lines ? 0.1 : std::max(0.35, 0.075 * problem.type.size);
+  const double time = 2 + loading * n + k * (2 * n - k) / 2 * problem.type.size / 32.0;
+  return problem.operation == Operation::Kth ? 1.4 * time : time + k;
 }
 
 // A vector of 32 rows costs the same if some are missing, and the first pays for the buffers.
@@ -58,7 +59,7 @@ int longest_that(bool (*suits)(const Problem&, int64_t, int64_t), const Problem&
   const int64_t n = problem.axis.extent, least = problem.lengths.address ? 0 : n;
   if (problem.rows < kLeastQueuedRows) return -1;
   for (int64_t length = std::min(most, divide_up(n, 8) * 8); length >= least; length -= 8) {
-    if (suits(problem, length, std::min({problem.k, n, length}))) return length;
+    if (suits(problem, std::min(n, length), std::min({problem.k, n, length}))) return length;
   }
   return -1;
 }

@@ -54,7 +54,8 @@ int64_t ahead_bytes(const Problem& problem, const RowPlan& row) {
 void plan_bracket(const Problem& problem, RowPlan& row) {
   const int64_t n = row.n, k = row.k;
   row.tries_digits = problem.type.size >= 4 && row.parts == 1 && row.fault == Fault::None &&
-                     n >= kLeastDigitItems && n <= kMostDigitItems;
+                     n >= kLeastDigitItems && n > most_pivoted_keys(problem.type.size) &&
+                     n <= kMostDigitItems;
   // Digits narrow down a row's keys quickly enough to need no sample while they fit the L2 cache.
   if (n * problem.type.size <= (problem.type.size >= 2 ? 4 : 1) * kShortRowBytes) {
     row.survey = Survey::Keys;

@@ -18,6 +18,9 @@ inline constexpr double kNanosecondsPerThread = 120e3;
 // At least 64 items and four cache lines.
 constexpr int block_items(int item_size) { return item_size < 4 ? 4 * kLineBytes / item_size : 64; }
 
+// Among up to so many keys, pivots find the k-th sooner than digits do.
+constexpr int most_pivoted_keys(int item_size) { return 1600 / item_size; }
+
 // Digits that leave more of a row's n items are given up.
 constexpr std::int64_t most_digit_hits(std::int64_t n) { return n / 8; }
 

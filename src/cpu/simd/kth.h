@@ -54,7 +54,7 @@ class KthFinder {
  private:
   static constexpr bool kIsWide = sizeof(Key) > 2;  // or else digits are exact, and one round suffices
   static constexpr int kComparisonsPerRound = 400;
-  static constexpr int kMostPivoted = 1600 / sizeof(Key);
+  static constexpr int kMostPivoted = most_pivoted_keys(sizeof(Key));
 
   // Closes in on the k-th by trying keys, which costs two counts each however often they tie.
   struct Search {
