@@ -13,7 +13,7 @@
 #include <limits>
 #include <memory>
 #include <mutex>
-#include <optional>
+#include <numeric>
 #include <type_traits>
 #include <utility>
 #include <vector>

@@ -32,6 +32,7 @@ constexpr int kMostSparseHits = 12;  // in a word. More are quicker to write a b
 // Writes first + i for each bit i that is set. The hits need padding.
 template <class Position>
 __attribute__((always_inline)) inline void write_dense_hits(uint64_t word, Position first, Position* hits) {
+  if (word == ~uint64_t{0}) return std::iota(hits, hits + kWordBits, first);
   using Eight = Vector<Position, 8 * sizeof(Position)>;
   Eight firsts = Eight{} + first;
   for (int byte = 0; byte < 8; ++byte, word >>= 8, firsts += 8) {
