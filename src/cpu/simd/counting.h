@@ -148,7 +148,8 @@ struct NearestPivots {
     }
     for (int i = 0; i < kVectors; ++i) {
       const auto reaches = above[i] < Key(rank);
-      lows = reaches ? lows : greater_of(lows, own[i] + (reaches + 1));
+      const auto next = Vector<Key>(Vector<std::make_unsigned_t<Key>>(own[i]) + 1);  // wraps only if unused
+      lows = reaches ? lows : greater_of(lows, next);
       highs = reaches ? lesser_of(highs, own[i]) : highs;
       above_highs = greater_of(above_highs, above[i] & reaches);
     }
