@@ -101,7 +101,7 @@ def status(name):
 
 pytopk.set_num_threads(1)
 limit = status("VmData") + (16 << 20)
-shape = (-(-10 * limit // 8 // 8192), 8192)
+shape = (-(-max(10 * limit, 1 << 29) // 8 // 8192), 8192)
 x = np.lib.format.open_memmap(sys.argv[1], "w+", "f8", shape)  # a file of holes, which takes no disk
 x[shape[0] - 1, 7], x[3, 8000] = 2, 1
 del x
