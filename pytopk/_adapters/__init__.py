@@ -42,9 +42,9 @@ def adapter_of_library(name: str) -> Adapter:
 
 def _library_adapter(x: object) -> Adapter | None:
     if _is_instance(x, "numpy.ma", "MaskedArray"):
-        raise TypeError("x is a masked array, which is not supported; pass x.filled(value)")
+        raise TypeError("x is a masked array, which is not supported; pass its filled(value)")
     if hasattr(x, "todense"):
-        raise TypeError(f"x is a sparse {type(x).__name__}, which is not supported; pass x.todense()")
+        raise TypeError(f"x is a sparse {type(x).__name__}, which is not supported; pass its todense()")
     if _is_instance(x, "torch", "Tensor"):
         from pytopk._adapters.torch_tensors import adapter_for_type
 
