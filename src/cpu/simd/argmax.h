@@ -23,10 +23,17 @@ class Argmax {
   }
 
  private:
+  // A short row's chunks are shortened alike, so that its last repeats little.
+  static int chunk_items(int64_t n) {
+    if (n <= kChunkItems || n > 16 * kChunkItems) return std::min<int64_t>(n, kChunkItems);
+    const unsigned chunks = divide_up(n, kChunkItems);
+    return (unsigned(n - 1) / (chunks * kLanes<Key>)+1) * kLanes<Key>;
+  }
+
   // The last chunk, and the last vector of a chunk, overlap the one before.
   template <class KeysOf>
   int64_t find(const Row& row, KeysOf keys_of) {
-    const int count = std::min<int64_t>(kChunkItems, row.length);
+    const int count = chunk_items(row.length);
     const int64_t last_vector = (count - kLanes<Key>)*sizeof(Key), last_start = row.length - count;
     const Key unbeatable = maker_.rule.nan_wins() ? maker_.nan_key() : kGreatest<Key>;
     Key greatest = kLeast<Key>;
