@@ -327,7 +327,7 @@ def test_export(library):
 
 
 @each_of(CALLS)
-@pytest.mark.parametrize("tracer", ["make_fx", "jit"])
+@pytest.mark.parametrize("tracer", ["make_fx", "pre_dispatch", "jit"])
 @pytest.mark.filterwarnings("ignore")
 def test_tracers_of_real_tensors_record_no_constant(library, call, tracer):
     from torch.fx.experimental.proxy_tensor import make_fx
@@ -336,7 +336,11 @@ def test_tracers_of_real_tensors_record_no_constant(library, call, tracer):
         return tuple(parts(call.function(*arrays)))
 
     examples, inputs = tuple(tensors(library, call.inputs())), call.inputs(seed=1)
-    traced = torch.jit.trace(function, examples) if tracer == "jit" else make_fx(function)(*examples)
+    if tracer == "jit":
+        traced = torch.jit.trace(function, examples)
+    else:
+        traced = make_fx(function, pre_dispatch=tracer == "pre_dispatch")(*examples)
+        traced = make_fx(traced, pre_dispatch=tracer == "pre_dispatch")(*examples)  # now of the operators
     for result, expected in zip(traced(*tensors(library, inputs)), function(*inputs), strict=True):
         assert_equal_parts(library, result, expected)
 

@@ -18,6 +18,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
+from torch.utils import _python_dispatch
 
 from pytopk._core.view import NATIVE_ITEMS
 from pytopk._cuda import streams
@@ -46,6 +47,7 @@ cdef object is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
 cdef object is_jit_tracing = torch._C._is_tracing
 cdef object count_dispatch_modes = torch._C._len_torch_dispatch_stack
 cdef dict forward_ad_state = vars(forward_ad)
+cdef dict dispatch_mode_state = vars(_python_dispatch)
 
 # Asking whether torch.func has wrapped a tensor would slow plain calls, but a failed read takes a
 # millisecond. So it is asked once a read has failed.
@@ -158,7 +160,9 @@ cdef class TorchAdapter(Adapter):
         return view
 
     cdef bint is_recording(self) except -1:
-        return (is_jit_tracing() or count_dispatch_modes()) and is_recorded()
+        # Modes that come before the dispatcher are not counted, but they set the flag.
+        cdef bint has_mode = count_dispatch_modes() or dispatch_mode_state.get("_is_in_torch_dispatch_mode")
+        return (has_mode or is_jit_tracing()) and is_recorded()
 
     cpdef View view_out(self, str name, array, stream):
         if type(array) is not Tensor and (not isinstance(array, Tensor) or is_wrapper(type(array))):

@@ -70,11 +70,11 @@ cdef class Kernel:
             return None
         try:
             request.view_inputs()
-        except (TypeError, ValueError):  # such as for meta tensors, which have a kernel of their own
+            if request.traced:
+                return None
+            request.check()
+        except (TypeError, ValueError):  # it converts some arguments, and has a kernel for meta tensors
             return None
-        if request.traced:
-            return None
-        request.check()
         return request.select()
 
     def __call__(self, *inputs, **named):

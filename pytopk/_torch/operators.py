@@ -34,8 +34,11 @@ _PLAIN_KEYS = {
 
 def is_recorded() -> bool:
     """Whether torch.jit.trace or make_fx is at work. They would take an eager result for a constant."""
-    proxy_mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
-    return proxy_mode is not None or torch.jit.is_tracing()
+    return (
+        torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+        or torch._C._dispatch_tls_is_dispatch_key_included(DispatchKey.PreDispatch)
+        or torch.jit.is_tracing()
+    )
 
 
 def _along(shape: Sequence[int], axis: int, *extent: int) -> list[int]:
