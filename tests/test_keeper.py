@@ -6,6 +6,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.process import run_python
 
 from pytopk._cuda import driver, keeper
 
@@ -59,3 +60,19 @@ def test_none_is_forgotten_among_several_threads():
         outcomes = list(pool.map(call, range(5000)))
     finish_sweeps()
     assert all(is_held and array() is None for array, is_held in outcomes)
+
+
+def test_a_thread_may_outlive_the_main_one():
+    code = """
+import threading, types
+from pytopk._cuda import keeper
+
+def work():
+    threading.main_thread().join()
+    keeper.keep([], types.SimpleNamespace(is_reached=lambda: True))
+    print("kept")
+
+keeper.sweeper()
+threading.Thread(target=work).start()
+"""
+    assert run_python("-c", code).strip() == "kept"

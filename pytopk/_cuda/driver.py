@@ -46,6 +46,7 @@ class context:
     def __enter__(self) -> None:
         self._outer = _entered.device
         if self._outer != self._device:
+            _entered.device = None  # for a finalizer that may run meanwhile
             call("cuCtxPushCurrent", primary_context(self._device))
             # In any other mode, a wait or an allocation breaks any graph capture, even on another thread.
             relaxed = api().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
@@ -54,9 +55,10 @@ class context:
 
     def __exit__(self, *_: object) -> None:
         if self._outer != self._device:
-            _entered.device = self._outer
+            _entered.device = None
             call("cuThreadExchangeStreamCaptureMode", self._mode)
             call("cuCtxPopCurrent")
+            _entered.device = self._outer
 
 
 def current_device() -> int:

@@ -57,4 +57,5 @@ def keep(views: Sequence[View], done: Event) -> None:
     _held.append((views, done))
     _release_finished()
     if _sweep_is_due.acquire(blocking=False):
-        sweeper().submit(_sweep)
+        with suppress(RuntimeError):  # the main thread has returned, so only later calls can release them
+            sweeper().submit(_sweep)

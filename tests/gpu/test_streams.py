@@ -123,6 +123,23 @@ def test_a_busy_allocator_cannot_reuse_what_a_given_stream_still_needs(library, 
 
 
 @among("torch-gpu")
+def test_a_dropped_input_lasts_until_a_given_stream_has_read_it(library):
+    stream, handle = library.new_stream()
+    x = library.from_numpy(X)
+
+    def work(stall):
+        with stall():
+            result = pytopk.topk(x.clone(), K, stream=stream)
+            bystanders = [library.module.zeros_like(x) for _ in range(4)]
+            time.sleep(0.01)  # lets them be written first
+        cuda.synchronize()
+        return result, bystanders
+
+    result, _ = rehearsed(handle, work)
+    assert_same(library.fetch(result), EXPECTED)
+
+
+@among("torch-gpu")
 @pytest.mark.parametrize(
     ("route", "calls"),
     [({}, 100_000), ({"strategy": "grid"}, 8000), ({"strategy": "grid", "fault": "too_few"}, 1000)],
