@@ -1,8 +1,8 @@
 """A short soak, and proof that each of its checks can fail."""
 
+import ctypes
 import functools
 import re
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from support.process import run_python
 
 import pytopk
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the memory in use in Linux's way")
+pytestmark = pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
 each_place = pytest.mark.parametrize(
     ("library", "device"), [("numpy", "cpu"), pytest.param("interface-gpu", "cuda", marks=pytest.mark.gpu)]
 )

@@ -1,7 +1,7 @@
 """Runs seeded random cases of every function, bit for bit against the reference and NumPy's stable sort.
 
-It fails on a mismatch, on a write outside the results, on too few cases of any strategy or fallback, and on
-growth in host or GPU memory.
+It fails on a mismatch, on a write to an input or around `out`, on too few cases of any strategy or fallback,
+and on growth in host or GPU memory.
 """
 
 import argparse

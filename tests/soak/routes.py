@@ -45,4 +45,4 @@ def gpu_route(dice, strategies):
 
 def without_strategy(route):
     """For a case that the strategy cannot run."""
-    return {name: each for name, each in route.items() if name in ("fault", "counts", "tile_bytes")}
+    return {name: each for name, each in route.items() if name in ("fault", "tile_bytes")}
