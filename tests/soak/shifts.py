@@ -15,6 +15,7 @@ from soak.cases import Case
 _BATCH_CASES = 40  # on a GPU, where processes take turns, so that every wait is long
 _MOST_FAILURES = 10
 _READINGS = 5  # of the memory, after the warm-up
+_REPEATED_CASES = 40
 
 
 @dataclass
@@ -50,9 +51,12 @@ def run_shift(name, device, numbers, deadline=float("inf"), announce=lambda batc
             tally.update(covered)
         return gauges.read(library)
 
-    # A compiler keeps something of every new shape, so its cases all warm up, and then run again.
-    warm_up = numbers[: len(numbers) // 4] if library.is_eager else numbers
-    rest, tally = (numbers[len(warm_up) :], outcome.tally) if library.is_eager else (numbers, Counter())
+    if library.is_eager:
+        warm_up, rest, tally = numbers[: len(numbers) // 4], numbers[len(numbers) // 4 :], outcome.tally
+    else:
+        # XLA keeps a few kB for each program, over its first runs. A leak grows with the runs of a few.
+        warm_up, tally = numbers, Counter()
+        rest = [numbers[turn % _REPEATED_CASES] for turn in range(len(numbers))]
     readings = [memory_after(warm_up, outcome.tally)]
     readings += [memory_after(rest[turn::_READINGS], tally) for turn in range(min(_READINGS, len(rest)))]
     outcome.growth = gauges.growth(readings)
