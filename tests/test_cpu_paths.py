@@ -20,12 +20,19 @@ import pytopk
         ((10_000, 1000), -1, "rows", 4),
         ((1, 10**8), -1, "parts", 4),
         ((10_000, 1000), 0, "columns", 4),
+        ((60_000, 30), 0, "ragged", 2),
+        ((600_000, 30), 0, "columns", 2),
     ],
 )
 def test_each_regime_gets_its_strategy(shape, axis, strategy, threads):
     with using_threads(4):
         plan = pytopk.explain(unbacked(shape, "float32", (shape[1], 1)), 10, axis)
     assert (plan.strategy, plan.threads) == (strategy, threads)
+
+
+def test_columns_are_packed_for_a_large_k():
+    x = unbacked((4000, 1000), "float32", (1000, 1))
+    assert [pytopk.explain(x, k, axis=0).strategy for k in (400, 600)] == ["columns", "ragged"]
 
 
 @each_size
@@ -152,7 +159,16 @@ def test_keys_that_share_their_leading_digits(dtype):
 @pytest.mark.parametrize("kind", KINDS)
 def test_columns_of_any_data(dtype, kind):
     x = np.ascontiguousarray(make((70, 1500), dtype, kind).T)
-    for k, order in zip((10, 200, 1, 1500), orderings(dtype) * 2, strict=False):
+    for k, order in zip((10, 180, 1, 1500), orderings(dtype) * 2, strict=False):
+        CPU.check(x, k, axis=0, **order)
+
+
+@each_size
+@pytest.mark.parametrize("kind", ["normal", "two_values", "ascending"])
+def test_columns_too_long_to_pack(dtype, kind):
+    x = np.ascontiguousarray(make((17, 2**16 + 1), dtype, kind).T)
+    for k, order in zip((200, 16_384), orderings(dtype), strict=False):
+        assert pytopk.explain(x, k, axis=0).strategy == "columns"
         CPU.check(x, k, axis=0, **order)
 
 

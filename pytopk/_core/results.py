@@ -20,7 +20,7 @@ class Plan(NamedTuple):
     strategy: str
     """``"lanes"``, ``"warp"``, ``"block"``, ``"columns"``, ``"grid"`` or ``"sort"`` on a GPU; ``"lanes"``,
     ``"argmax"``, ``"rows"``, ``"parts"`` or ``"columns"`` on the CPU; on both, ``"ragged"`` with ``lengths``,
-    and ``"empty"`` if there is nothing to do."""
+    and ``"empty"`` if there is nothing to do. The CPU also takes ``"ragged"`` along some outer axes."""
     launches: int
     """Operations enqueued on the GPU; 0 on the CPU."""
     scratch_bytes: int

@@ -26,6 +26,16 @@ bool suits_columns(const Problem& problem) {
          (problem.operation == Operation::TopK || 16 * problem.k <= problem.axis.extent);
 }
 
+bool can_pack_rows(const Problem& problem) {
+  return rows_interleave(problem) && problem.dims[0].extent >= 8 &&
+         problem.axis.extent <= kMostPackedBytes / kLineBytes;
+}
+
+// Columns save a copy of each row, which pays only if they are many and few of their items pass.
+bool packing_beats_columns(const Problem& problem) {
+  return can_pack_rows(problem) && (problem.dims[0].extent < 32 || 8 * problem.k >= problem.axis.extent);
+}
+
 // Loading and storing each item, and steps in vectors of about 32 bytes.
 double nanoseconds_per_lane_row(const Problem& problem, int n, int k) {
   const bool loads_lines = problem.dims[0].input_stride == problem.type.size;
@@ -151,8 +161,7 @@ void plan_ragged(const Problem& problem, Plan& plan) {
   plan.lane_length = longest_that(suits_lanes, problem, kMaxLaneRowItems);
   plan.plane_length =
       longest_that(suits_planes, problem, problem.operation == Operation::Kth ? kMaxPlaneRowItems : -1);
-  plan.packs_rows = rows_interleave(problem) && problem.dims[0].extent >= 8 &&
-                    n > std::max(plan.lane_length, plan.plane_length) && n <= kMostPackedBytes / kLineBytes;
+  plan.packs_rows = can_pack_rows(problem) && n > std::max(plan.lane_length, plan.plane_length);
   plan.shared_length = n;
   share_ragged_rows(problem, nanoseconds_per_ragged_row(problem, plan, mean_length, std::min(k, mean_length)),
                     plan);
@@ -215,7 +224,7 @@ Plan make_plan(const Problem& problem, int most_threads, const Overrides& overri
     plan_transfer(problem, plan);
   } else if (is_dense && suits_lanes(problem, n, k)) {
     plan_lanes(problem, plan);
-  } else if (suits_planes(problem, n, k)) {
+  } else if (suits_planes(problem, n, k) || (suits_columns(problem) && packing_beats_columns(problem))) {
     plan_ragged(problem, plan);
   } else if (is_dense && suits_columns(problem)) {
     plan_columns(problem, plan);

@@ -43,8 +43,9 @@ class Dice:
         items, is_outer = self.item_count(), self.chance(0.25)
         if self.chance(0.25):  # a few long rows, which threads or blocks share
             items, rows = max(items, 2 ** self.between(15, 18)), self.pick([1, 1, 2, 3])
-        elif self.chance(0.25):  # long columns, enough to fill a vector
-            items, rows, is_outer = max(items, 2 ** self.between(12, 19)), 15 + self.spread(50), True
+        elif self.chance(0.25):  # long columns, enough to fill a vector; the CPU packs fewer than 32
+            items, is_outer = max(items, 2 ** self.between(12, 19)), True
+            rows = self.pick([15, 31, 31]) + self.spread(50)
         elif self.chance(0.45):  # rows that a warp reads, but cannot hold
             rows = self.spread(500)
             items = rows * self.between(200, 1500)
