@@ -159,7 +159,7 @@ def test_keys_that_share_their_leading_digits(dtype):
 @pytest.mark.parametrize("kind", KINDS)
 def test_columns_of_any_data(dtype, kind):
     x = np.ascontiguousarray(make((70, 1500), dtype, kind).T)
-    for k, order in zip((10, 180, 1, 1500), orderings(dtype) * 2, strict=False):
+    for k, order in zip((10, 200, 1, 1500), orderings(dtype) * 2, strict=False):
         CPU.check(x, k, axis=0, **order)
 
 

@@ -33,7 +33,7 @@ bool can_pack_rows(const Problem& problem) {
 
 // Columns save a copy of each row, which pays only if they are many and few of their items pass.
 bool packing_beats_columns(const Problem& problem) {
-  return can_pack_rows(problem) && (problem.dims[0].extent < 32 || 8 * problem.k >= problem.axis.extent);
+  return can_pack_rows(problem) && (problem.dims[0].extent < 32 || problem.k >= problem.axis.extent / 8 + 64);
 }
 
 // Loading and storing each item, and steps in vectors of about 32 bytes.
