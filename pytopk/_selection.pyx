@@ -3,9 +3,10 @@
 from pytopk._core.call cimport KTHVALUE, SEGMENTED_TOPK, TOPK, TOPK_GRAD, TOPK_MASK
 from pytopk._request cimport Request, new_request
 
-from pytopk._torch.stand_ins import add_stand_in
+from pytopk._torch.stand_ins import Traceable
 
 
+@Traceable
 def topk(
     x, k, axis=-1, *, largest=True, sorted=True, nan="largest", by=None, lengths=None, ids=None,
     index_dtype=None, out=None, device=None, stream=None,
@@ -58,6 +59,7 @@ def topk(
     return request.run()
 
 
+@Traceable
 def kthvalue(
     x, k, axis=-1, *, largest=False, keepdims=False, nan="largest", by=None, index_dtype=None, device=None,
     stream=None,
@@ -82,6 +84,7 @@ def kthvalue(
     return request.run()
 
 
+@Traceable
 def topk_mask(x, k, axis=-1, *, largest=True, nan="largest", by=None, lengths=None, device=None, stream=None):
     """Mark the items that :func:`topk` would select: exactly k a row, however many tie.
 
@@ -102,6 +105,7 @@ def topk_mask(x, k, axis=-1, *, largest=True, nan="largest", by=None, lengths=No
     return request.run()
 
 
+@Traceable
 def segmented_topk(
     x, offsets, k, *, largest=True, sorted=True, nan="largest", by=None, ids=None, index_dtype=None,
     device=None, stream=None,
@@ -128,6 +132,7 @@ def segmented_topk(
     return request.run()
 
 
+@Traceable
 def topk_grad(grad_values, indices, n, axis=-1):
     """The backward pass of :func:`topk`: zeros, with ``grad_values`` at ``indices``.
 
@@ -161,7 +166,3 @@ def explain(
     return Request(
         "topk", x, k, axis, largest, sorted, nan, by, lengths, ids, False, index_dtype, out, device
     ).explain()
-
-
-for function in (topk, kthvalue, topk_mask, segmented_topk, topk_grad):
-    add_stand_in(function)

@@ -1,5 +1,7 @@
 """Start-up, self-description, and life without a GPU."""
 
+import inspect
+import pickle
 import runpy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -24,6 +26,18 @@ def modules_after(code):
 def test_a_cpu_call_loads_no_framework_and_no_driver():
     loaded = modules_after("pytopk.topk([1.0, 2.0], 1)")
     assert not loaded & {"torch", "jax", "cupy", "ml_dtypes", DRIVER}
+
+
+@pytest.mark.parametrize("name", ["topk", "kthvalue", "topk_mask", "segmented_topk", "topk_grad"])
+def test_a_function_has_its_name_and_signature_and_pickles(name):
+    function = getattr(pytopk, name)
+    assert function.__name__ == name
+    assert next(iter(inspect.signature(function).parameters)) in ("x", "grad_values")
+    assert pickle.loads(pickle.dumps(function)) is function
+
+
+def test_a_function_that_is_unpacked_as_a_partial_needs_no_framework():
+    assert "torch" not in modules_after("assert pytopk.topk.func([1, 3], 1, largest=False).values == 1")
 
 
 @pytest.mark.gpu

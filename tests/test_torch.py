@@ -1,5 +1,6 @@
 """PyTorch's autograd, torch.func and torch.compile."""
 
+import copy
 import functools
 
 import numpy as np
@@ -38,6 +39,11 @@ def tensors(library, inputs, requires_grad=False):
 
 def detached(result):
     return pytopk.TopK(*(part.detach() for part in result)) if isinstance(result, tuple) else result.detach()
+
+
+def jit_trace(function, examples):
+    """PyTorch 2.16 drops the public name, and keeps the tracer for its older ONNX exporter."""
+    return torch.jit._trace.trace(function, examples)
 
 
 def compiled(function, backend="aot_eager"):
@@ -240,6 +246,19 @@ def test_compilation_does_not_skip_a_wrapper(library):
     assert_equal_parts(library, result, bottom(make(9), 2))
 
 
+def test_a_module_may_hold_a_function(library):
+    class Router(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.topk, self.best = pytopk.topk, functools.partial(pytopk.topk, k=1)
+
+        def forward(self, x):
+            return self.best(self.topk(x, 3, largest=False).values)
+
+    router = copy.deepcopy(Router())
+    assert_equal_parts(library, compiled(router)(*tensors(library, [make(9)])), router(make(9)))
+
+
 def test_what_a_graph_cannot_hold_runs_outside_it(library):
     (x,) = tensors(library, [make(9)])
     out = pytopk.topk(x, 2, largest=False)
@@ -337,7 +356,7 @@ def test_tracers_of_real_tensors_record_no_constant(library, call, tracer):
 
     examples, inputs = tuple(tensors(library, call.inputs())), call.inputs(seed=1)
     if tracer == "jit":
-        traced = torch.jit.trace(function, examples)
+        traced = jit_trace(function, examples)
     else:
         traced = make_fx(function, pre_dispatch=tracer == "pre_dispatch")(*examples)
         traced = make_fx(traced, pre_dispatch=tracer == "pre_dispatch")(*examples)  # now of the operators
@@ -351,14 +370,14 @@ def test_jit_trace_follows_sizes(library, call):
     def function(*arrays):
         return tuple(parts(call.function(*arrays)))
 
-    traced, inputs = torch.jit.trace(function, tensors(library, call.inputs())), call.inputs(14)
+    traced, inputs = jit_trace(function, tensors(library, call.inputs())), call.inputs(14)
     for result, expected in zip(traced(*tensors(library, inputs)), function(*inputs), strict=True):
         assert_equal_parts(library, result, expected)
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_jit_trace_follows_sizes_in_a_list(library):
-    traced = torch.jit.trace(lambda x: pytopk.kthvalue(x, [1, x.shape[1]]), tensors(library, [make((2, 5))]))
+    traced = jit_trace(lambda x: pytopk.kthvalue(x, [1, x.shape[1]]), tensors(library, [make((2, 5))]))
     x = make((2, 9))
     assert_equal_parts(library, pytopk.TopK(*traced(*tensors(library, [x]))), pytopk.kthvalue(x, [1, 9]))
 

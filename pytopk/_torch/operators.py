@@ -13,6 +13,7 @@ from torch._functorch.autograd_function import VmapInfo
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
+from torch.autograd.function import _SingleLevelFunction
 
 from pytopk._selection import topk_grad
 from pytopk._torch.kernels import Kernel
@@ -82,6 +83,7 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
     count_position: ClassVar[int]  # of the input that is k or n
     operator: ClassVar[Any]
     kernel: ClassVar[Kernel]
+    one_level: ClassVar[Any]  # the same rules, for inside a transform that is already being applied
 
     def __init_subclass__(cls) -> None:
         if "function" not in vars(cls):
@@ -101,6 +103,10 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
         )
         # Compiled autograd needs a plain function.
         cls.backward = staticmethod(lambda ctx, *grads: cls.pull_back(ctx, *grads))
+        rules = ("forward", "setup_context", "backward", "jvp")
+        cls.one_level = type(
+            cls.__name__, (_SingleLevelFunction,), {rule: staticmethod(getattr(cls, rule)) for rule in rules}
+        )
 
     @classmethod
     def fake(cls, *inputs: Any) -> Any:
@@ -129,8 +135,10 @@ class Operator(torch.autograd.Function):  # type: ignore[misc]
                 return cls.kernel.run(x, *others)
             with torch._C._AutoDispatchBelowAutograd():
                 return cls.operator(x, *others)
-        with enable_single_level_autograd_function():
+        if not torch._C._are_functorch_transforms_active():
             return super(torch.autograd.Function, cls).apply(x, *others)
+        with enable_single_level_autograd_function():
+            return cls.one_level.apply(x, *others)
 
     @classmethod
     def _call_under_vmap(cls, transform: Any, inputs: Sequence[Any]) -> Any:

@@ -1,27 +1,30 @@
 """Lets torch.compile trace compiled functions, at no cost to eager calls and without importing PyTorch."""
 
-from collections.abc import Callable, Iterator
+import functools
+import sys
+from collections.abc import Callable
 from typing import Any
 
 
-class _UncopiedAttributes(dict[str, Any]):
-    """Looks empty to `functools.wraps`. A wrapper that got these attributes would be skipped by the trace."""
+class Traceable(functools.partial[Any]):
+    """A call goes straight to the compiled function. Dynamo cannot enter that, and traces `func` instead."""
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(())
+    __slots__ = ("func",)  # hides the field that calls use
+    __name__: str
 
-    def keys(self) -> Any:
-        return ()
+    def __init__(self, function: Callable[..., Any]) -> None:
+        name = function.__name__
 
+        @functools.wraps(function)
+        def stand_in(*arguments: Any, **options: Any) -> Any:
+            if "torch._dynamo" not in sys.modules:  # others unpack partials too
+                return function(*arguments, **options)
+            from pytopk._torch.compiling import call  # Dynamo really imports, even in the middle of a trace
 
-def add_stand_in(function: Callable[..., Any]) -> None:
-    name = function.__name__
+            return call(name, arguments, options)
 
-    def stand_in(*arguments: Any, **options: Any) -> Any:
-        from pytopk._torch.compiling import call  # Dynamo really imports, even in the middle of a trace
+        self.func = stand_in  # type: ignore[misc]
+        functools.update_wrapper(self, function)
 
-        return call(name, arguments, options)
-
-    # PyTorch's marks for a wrapper that Dynamo should look through.
-    marks = {"__script_if_tracing_wrapper": True, "__original_fn": stand_in}
-    function.__dict__ = _UncopiedAttributes(marks)
+    def __reduce__(self) -> str:
+        return self.__name__
