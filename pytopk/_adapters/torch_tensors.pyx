@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uintptr_t
 
 from pytopk._adapters.base cimport Adapter
 from pytopk._core.call cimport Arrays, Call
-from pytopk._core.dlpack cimport DLPackExchangeAPI, DLTensor, kDLCUDA, view_capsule, view_tensor
+from pytopk._core.dlpack cimport DLPackExchangeAPI, DLTensor, kDLCUDA, view_tensor
 from pytopk._core.view cimport HOST_DEVICE, NO_MEMORY_ADDRESS, Item, View
 from pytopk._request cimport Request
 from pytopk._torch.shortcuts cimport run_shortcut
@@ -25,12 +25,9 @@ from pytopk._cuda import streams
 from pytopk._torch.operators import is_recorded
 from pytopk._torch.tracing import run as run_traced
 
-# DLPack's C interface, which PyTorch has from 2.10 on.
-cdef DLPackExchangeAPI* exchange = NULL
-if hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
-    exchange = <DLPackExchangeAPI*>PyCapsule_GetPointer(
-        torch.Tensor.__dlpack_c_exchange_api__, "dlpack_exchange_api"
-    )
+cdef DLPackExchangeAPI* exchange = <DLPackExchangeAPI*>PyCapsule_GetPointer(
+    torch.Tensor.__dlpack_c_exchange_api__, "dlpack_exchange_api"
+)
 
 # The allocation calls of torch.compile's generated code. They use the same allocators as torch.empty, but
 # skip its argument parser and dispatcher, which would be most of a small call's cost.
@@ -59,18 +56,12 @@ cdef dict items = {dtype: item for item, dtype in dtypes.items()}
 
 cdef View view_memory(tensor):
     cdef DLTensor described
-    if exchange == NULL:
-        view = view_capsule(torch.utils.dlpack.to_dlpack(tensor))
-        view.owner = tensor
-        return view
     exchange.dltensor_from_py_object_no_sync(<void*>tensor, &described)
     return view_tensor(tensor, &described)
 
 
 cdef uintptr_t current_stream(int device) except? 0:
     cdef void* stream
-    if exchange == NULL:
-        return torch.cuda.current_stream(device).cuda_stream
     exchange.current_work_stream(kDLCUDA, device, &stream)
     return <uintptr_t>stream
 

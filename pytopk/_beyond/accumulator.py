@@ -18,7 +18,7 @@ from pytopk._request import open_call
 _MOST_ITEMS = 2**63 - 1
 
 
-class Accumulator(Generic[Array]):
+class Accumulator(Generic[Array]):  # noqa: UP046, for the default of Array
     """The top k of an array that arrives in chunks, in any order.
 
     The result is bit for bit that of :func:`topk` on the whole array. The state is at most about 2k items a

@@ -4,46 +4,42 @@ The libraries are told apart by their methods. Naming their classes would not do
 library its class is `Any`, which every input matches.
 """
 
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    import typing_extensions  # for the default, which typing has only from Python 3.13
-
-    Array = typing_extensions.TypeVar("Array", default=Any)
+    Array = TypeVar("Array", default=Any)
 else:
-    Array = TypeVar("Array")
-
-_Result = TypeVar("_Result", covariant=True)
+    Array = TypeVar("Array")  # the GPU tests' Python has no defaults
 
 
-class TorchTensor(Protocol[_Result]):
+class TorchTensor[Result](Protocol):
     """A subclass, such as a parameter, gives plain tensors."""
 
     @property
     def ndim(self) -> int: ...
-    def new_empty(self, size: tuple[int], /) -> _Result: ...
+    def new_empty(self, size: tuple[int], /) -> Result: ...
     def reshape(self, extent: int, /) -> Any: ...
 
 
-class JaxArray(Protocol[_Result]):
-    def block_until_ready(self) -> _Result: ...
+class JaxArray[Result](Protocol):
+    def block_until_ready(self) -> Result: ...
 
 
-class CupyArray(Protocol[_Result]):
-    def reduced_view(self) -> _Result: ...
+class CupyArray[Result](Protocol):
+    def reduced_view(self) -> Result: ...
 
 
-class DaskArray(Protocol[_Result]):
+class DaskArray[Result](Protocol):
     """Its own methods have no annotations."""
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type[_Result]: ...  # type: ignore[override]
+    def __class__(self) -> type[Result]: ...  # type: ignore[override]
     @property
     def numblocks(self) -> object: ...
 
 
 # Any other input gives a NumpyArray, or on a GPU a DLPack array that can stand in for one in `from_dlpack`.
-LibraryArray: TypeAlias = TorchTensor[Array] | JaxArray[Array] | CupyArray[Array]
-NumpyArray: TypeAlias = NDArray[Any]
+type LibraryArray[Result] = TorchTensor[Result] | JaxArray[Result] | CupyArray[Result]
+type NumpyArray = NDArray[Any]

@@ -1,7 +1,5 @@
 # TopK is generic here alone. At run time it stays a plain named tuple, which is what frameworks look for.
-from typing import Any, Generic, NamedTuple
-
-from typing_extensions import TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 _Array = TypeVar("_Array", covariant=True, default=Any)
 

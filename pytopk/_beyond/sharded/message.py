@@ -1,22 +1,20 @@
 """The one collective: every rank sends as many bytes to all."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 import torch.distributed as dist
 
 HEADER_BYTES = 16  # the length of the shard and the digest of the terms, as int64
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
 # The older name is deprecated where the newer one exists.
 _all_gather = getattr(dist, "all_gather_single", None) or dist.all_gather_into_tensor
 
 
-def lasting(function: _Function) -> _Function:
+def lasting[Function: Callable[..., Any]](function: Function) -> Function:
     """For one that makes tensors which later calls write, in inference mode or outside it."""
-    return cast(_Function, torch.inference_mode(False)(function))
+    return cast(Function, torch.inference_mode(False)(function))
 
 
 def upload(target: Any, integers: Any) -> None:
