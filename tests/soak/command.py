@@ -10,7 +10,7 @@ import os
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytopk
 from soak import coverage, holders
@@ -41,7 +41,8 @@ def _deal(by_library, device, workers):
 def _print_shift(outcome):
     passed = outcome.tally["library", outcome.library]
     growth = ", ".join(f"{growth:+} {gauge}" for gauge, growth in outcome.growth.items())
-    print(f"{outcome.library}: {passed} cases pass in {outcome.seconds:.1f} s; {growth}", flush=True)
+    counts = f"{passed} cases pass and {len(outcome.failures)} fail"
+    print(f"{outcome.library}: {counts} in {outcome.seconds:.1f} s; {growth}", flush=True)
 
 
 def _print_tally(tally):
@@ -60,7 +61,7 @@ def _soak(options):
             pool.submit(run_apart, name, device, numbers, start + options.seconds)
             for name, numbers in _deal(by_library, device, options.workers)
         ]
-        for outcome in (shift.result() for shift in shifts):
+        for outcome in (shift.result() for shift in as_completed(shifts)):
             _print_shift(outcome)
             problems += outcome.failures + outcome.leaks()
             tally.update(outcome.tally)
