@@ -42,6 +42,16 @@ def test_ranking_by_counting_and_by_digits(dtype, k):
         CPU.check(make((2, n), dtype, seed=n), k, sorted=n % 3 > 0)
 
 
+@each_size
+@pytest.mark.parametrize("n", [45, 100, 127])
+def test_a_descending_row_with_one_rise_anywhere(dtype, n):
+    x, rows = np.tile(np.arange(n, 0, -1), (n - 1, 1)), np.arange(n - 1)
+    x[rows, rows] -= 1
+    x[rows, rows + 1] += 1
+    for k in (n // 2, n):
+        CPU.check(x.astype(dtype), k)
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_tiny_rows_in_lanes(dtype):
     for n, k in [(1, 1), (5, 5), (17, 3), (128, 2)]:

@@ -13,6 +13,14 @@ struct List {
   Position* positions;
   int64_t count = 0;
 
+  // Whether no key exceeds the one before it. Needs more keys than a vector has lanes.
+  bool descends() const {
+    auto rises = [&](int64_t first) { return load(keys + first) < load(keys + first + 1); };
+    auto any = rises(count - 1 - kLanes<Key>);
+    for (int64_t first = 0; first + kLanes<Key> < count; first += kLanes<Key>) any |= rises(first);
+    return reduce<Key>(any, lesser_of) == 0;
+  }
+
   // Keeps the best k. Returns a key that later items must exceed to have a chance.
   Key cut(int64_t k, Worker& worker) {
     const CountedKeys<Key> counted(keys, count, worker);

@@ -22,10 +22,12 @@ class Ranker {
     const bool sorted = maker_.problem.sorted;
     const bool counts_ranks = row.k <= kMaxCounted && (sorted || list.count <= kMaxCounted / 2);
     if (sorted && !counts_ranks) return sort_slice(row, list, {list.keys, list.count, worker_}, 0, 1);
+    // Tied and descending rows leave their candidates ranked already.
+    const bool is_ranked = counts_ranks && list.count > kMostUnchecked && list.descends();
     // Ranks cost the square of the count, so a cut soon pays.
-    if (list.count > (counts_ranks ? std::min<int64_t>(row.k + 32, kMaxLaneCount) : row.k))
+    if (!is_ranked && list.count > (counts_ranks ? std::min<int64_t>(row.k + 32, kMaxLaneCount) : row.k))
       list.cut(row.k, worker_);
-    if (!counts_ranks)
+    if (is_ranked || !counts_ranks)
       return write(row, 0, row.k, [=](int64_t i) { return Pair{list.keys[i], list.positions[i]}; });
     Key ranks[kMaxLaneCount + kPaddingItems];
     Pair ranked[kMaxLaneCount];
@@ -65,6 +67,7 @@ class Ranker {
  private:
   // Beyond this a radix sort is quicker.
   static constexpr int kMaxCounted = std::min(14 * kLanes<Key>, kMaxLaneCount);
+  static constexpr int kMostUnchecked = 2 * kLanes<Key>;  // so few are ranked as soon as checked
   static constexpr int kAheadWinners = 32;
 
   template <class PairAt>
