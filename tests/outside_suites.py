@@ -2,7 +2,7 @@
 
 python tests/outside_suites.py onnx     # needs onnx
 python tests/outside_suites.py torch    # needs torch and expecttest
-python tests/outside_suites.py numpy    # needs NumPy 2.6, pytest and hypothesis
+python tests/outside_suites.py numpy    # needs pytest and hypothesis
 """
 
 import argparse

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from soak import coverage
 from soak.shifts import run_apart, run_shift
+from support.oracle import mismatch
 from support.process import run_python
 
 import pytopk
@@ -73,3 +74,10 @@ def test_fallbacks_count_only_where_they_run(library, device):
     assert {"cpu": "rows rescans", "cuda": "block rescans"}[device] in fallbacks
     assert not any(name.startswith(("lanes", "transfer")) for name in fallbacks)
     assert "strategy lanes: 0 cases, of 1 due" in coverage.gaps(Counter(), device, 1)
+
+
+def test_unsorted_results_are_compared_in_pairs_where_an_id_equals_the_padding():
+    ids = np.uint8([255, 255])
+    expected = pytopk.TopK(np.int8([5, -128]), ids)
+    assert mismatch(pytopk.TopK(np.int8([-128, 5]), ids), expected, sorted=False) is None
+    assert mismatch(pytopk.TopK(np.int8([-128, 6]), ids), expected, sorted=False)

@@ -134,7 +134,8 @@ def scattered(values, indices, n, axis=-1):
 
 
 def _in_index_order(result, axis):
-    order = np.argsort(result[1], axis)
+    # The greatest unsigned id is also the padding's, so indices alone may tie.
+    order = np.lexsort((bits(result[0]), result[1]), axis)
     return [_take(part, order, axis) for part in result]
 
 
