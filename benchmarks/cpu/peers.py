@@ -68,6 +68,10 @@ def numpy_argsort(workload):
     return None if _sorting_is_hopeless(workload.case) else _on_last_axis(_by_argsort, workload)
 
 
+def numpy_top_k(workload):
+    return None if workload.case.data == "mostly_nan" else _on_last_axis(np.top_k, workload)  # NaN is last
+
+
 def numpy_mask(workload):
     case = workload.case
     if case.data == "mostly_nan" or (case.rows > 1 and case.n < SHORTEST_LOOPED_ROW):
@@ -149,6 +153,7 @@ def onnx_top_k(workload):
 PEERS = {
     "numpy_argsort": numpy_argsort,
     "numpy_argpartition": functools.partial(_on_last_axis, _by_argpartition),
+    "numpy_top_k": numpy_top_k,
     "numpy_mask": numpy_mask,
     "numpy_argmax": numpy_argmax,
     "torch": torch_topk,

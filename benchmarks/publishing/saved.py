@@ -21,6 +21,7 @@ GPU_PEERS = {"torch": "torch.topk", "jax": "JAX", "cub": "CUB", "deepselect": "D
 NUMPY_WAYS = {
     "numpy_argsort": "NumPy argsort",
     "numpy_argpartition": "NumPy argpartition",
+    "numpy_top_k": "NumPy top_k",
     "numpy_mask": "NumPy partition and mask",
     "numpy_argmax": "NumPy argmax",
 }
