@@ -57,4 +57,3 @@ cdef extern from "dlpack.h" nogil:
 
 cpdef int device_of(int device_type, int device_id) except -2
 cdef View view_tensor(owner, const DLTensor* tensor)
-cpdef View view_capsule(capsule)

@@ -55,7 +55,7 @@ cdef View view_tensor(owner, const DLTensor* tensor):
     return view
 
 
-cpdef View view_capsule(capsule):
+def view_capsule(capsule):
     """The capsule is kept, not consumed, so its own destructor releases the tensor."""
     if PyCapsule_IsValid(capsule, "dltensor"):
         return view_tensor(capsule, &(<DLManagedTensor*>PyCapsule_GetPointer(capsule, "dltensor")).dl_tensor)
