@@ -1,9 +1,10 @@
-// Tiny rows, one in each lane of a vector: every item is inserted into its row's best k so far. The work is
-// the same for any data, and has almost no cost for each row.
+// Tiny rows, one in each lane of a vector, through the first k passes of a bubble sort. The work is the same
+// for any data, and has almost no cost for each row.
 #pragma once
 
 #include "cpu/simd/keys.h"
 #include "cpu/simd/results.h"
+#include "cpu/simd/shuffles.h"
 
 namespace pytopk::cpu {
 namespace {
@@ -28,7 +29,7 @@ class LaneSelector {
         std::memcpy(keys_[position], rows_[0].items + position * stride, kLineBytes);
       }
     } else {
-      for (int row = 0; row < count; ++row) transpose(rows_[row].items, stride, n, &keys_[0][row]);
+      transpose(rows_, count, n);
     }
     make_keys(n);
     rank(count, n, k);
@@ -44,14 +45,17 @@ class LaneSelector {
     const Problem& problem = maker_.problem;
     int n = 0, k = 0;
     Key last_positions[kRows] = {};
+    int64_t last_start = 0;
     for (int row = 0; row < count; ++row) {
       n = std::max<int>(n, rows[row].length), k = std::max<int>(k, rows[row].k);
+      last_start = std::max(last_start, rows[row].first_position);
       last_positions[row] = rows[row].length - 1;
     }
-    // Reading on past a row's end, as far as the array goes, spares a branch that depends on its length.
-    for (int row = 0; row < count; ++row) {
-      const int readable = std::min<int64_t>(n, problem.axis.extent - rows[row].first_position);
-      transpose(rows[row].items, problem.axis.input_stride, readable, &keys_[0][row]);
+    // Reading on past a row's end, if the array goes so far, spares a branch that depends on its length.
+    if (last_start + n <= problem.axis.extent) {
+      transpose(rows, count, n);
+    } else {
+      for (int row = 0; row < count; ++row) copy_to_lane(rows[row].items, rows[row].length, row);
     }
     make_keys(n);
     // Absent items come last, so with the least key they lose even a tie.
@@ -66,16 +70,49 @@ class LaneSelector {
   }
 
  private:
+  static constexpr int kPiece = kPieceItems<Key>, kMostRisers = 2;
+
   // Whether the items at each position of kRows rows fill a line.
   bool are_neighbours(int64_t first) const {
     const Dim& inner = maker_.problem.dims[0];
     return inner.input_stride == sizeof(Key) && first % inner.extent + kRows <= inner.extent;
   }
 
-  static void transpose(const char* items, int64_t stride, int count, Key* column) {
+  void copy_to_lane(const char* items, int n, int lane) {
+    const int64_t stride = maker_.problem.axis.input_stride;
     prefetch(items, kAheadBytes);
 #pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) std::memcpy(column + i * kRows, items + i * stride, sizeof(Key));
+    for (int i = 0; i < n; ++i) keys_[i][lane] = load_item<Key>(items + i * stride);
+  }
+
+  template <class AnyRow>
+  void transpose(const AnyRow* rows, int count, int n) {
+    if (maker_.problem.axis.input_stride != sizeof(Key) || n < kPiece) {
+      for (int row = 0; row < count; ++row) copy_to_lane(rows[row].items, n, row);
+      return;
+    }
+    for (int lane = 0; lane < count; lane += kLanes<Key>) {
+      const char* starts[kLanes<Key>];
+      for (int i = 0; i < kLanes<Key>; ++i) starts[i] = rows[std::min(lane + i, count - 1)].items;
+      transpose_pieces(starts, n, lane);
+    }
+  }
+
+  // The last piece of a row overlaps the one before.
+  __attribute__((always_inline)) void transpose_pieces(const char* const* starts, int n, int lane) {
+    for (int64_t next = 0; next < n; next += kPiece) {
+      const int64_t first = std::min<int64_t>(next, n - kPiece), offset = first * sizeof(Key);
+      if (next % kLineItems<Key> == 0) {
+        for (int i = 0; i < kLanes<Key>; ++i) prefetch(starts[i], offset + kAheadBytes);
+      }
+      Vector<Key> vectors[kPiece];
+#pragma GCC unroll 16
+      for (int i = 0; i < kPiece; ++i)
+        vectors[i] = load_pieces<Key>([=](int piece) { return starts[piece * kPiece + i] + offset; });
+      split_records<Key>(vectors);
+#pragma GCC unroll 16
+      for (int i = 0; i < kPiece; ++i) store(&keys_[first + i][lane], vectors[i]);
+    }
   }
 
   void make_keys(int n) {
@@ -90,23 +127,35 @@ class LaneSelector {
   }
 
   void rank_vector(int lane, int n, int k) {
-    Vector<Key> best[kMaxLaneRowItems], places[kMaxLaneRowItems];
-    for (int number = 0; number < n; ++number) {
-      // What loses a place is carried on to the next. Only a greater key displaces an earlier one.
-      const auto key = load(&keys_[number][lane]), position = splat<Key>(number);
-      auto carried = key, carried_place = position;
-      const int filled = std::min(number, k);
-      for (int rank = 0; rank < filled; ++rank) {
-        const auto holder = best[rank], holder_place = places[rank];
-        const auto gives_way = key > holder;
-        best[rank] = greater_of(holder, carried);
-        places[rank] = gives_way ? carried_place : holder_place;
-        carried = lesser_of(holder, key);
-        carried_place = gives_way ? holder_place : position;
+    Vector<Key> places[kMaxLaneRowItems + kMostRisers];
+    auto by_number = [=](int position) { return splat<Key>(position); };
+    auto as_left = [&](int position) { return places[position]; };
+    if (k == 1) return bubble<1>(lane, 0, n, by_number, places);
+    bubble<kMostRisers>(lane, 0, n, by_number, places);
+    int rank = kMostRisers;
+    for (; rank + 1 < k; rank += kMostRisers) bubble<kMostRisers>(lane, rank, n, as_left, places);
+    if (rank < k) bubble<1>(lane, rank, n, as_left, places);
+  }
+
+  // So many passes at once over the items from `rank` on, each behind the other. An item rises past all but
+  // greater ones before it, which keeps ties in order. A single pass is the last, and leaves nothing for
+  // another.
+  template <int kRisers, class PlaceOf>
+  __attribute__((always_inline)) void bubble(int lane, int rank, int n, PlaceOf place_of,
+                                             Vector<Key>* places) {
+    Vector<Key> risers[kRisers], riser_places[kRisers] = {};
+    for (auto& riser : risers) riser = splat(kLeast<Key>);
+    for (int64_t position = n - 1; position >= rank; --position) {
+      auto key = load(&keys_[position][lane]), place = place_of(position);
+      for (int i = 0; i < kRisers; ++i) {
+        const auto riser = risers[i], riser_place = riser_places[i];
+        const auto passes = riser > key;
+        risers[i] = greater_of(riser, key), riser_places[i] = passes ? riser_place : place;
+        key = lesser_of(key, riser), place = passes ? place : riser_place;
       }
-      if (filled < k) best[filled] = carried, places[filled] = carried_place;
+      if (kRisers > 1) store(&keys_[position + kRisers][lane], key), places[position + kRisers] = place;
     }
-    for (int rank = 0; rank < k; ++rank) store(&keys_[rank][lane], places[rank]);
+    for (int i = 0; i < kRisers; ++i) store(&keys_[rank + i][lane], riser_places[i]);
   }
 
   void write(int count, int k) const {
@@ -153,7 +202,8 @@ class LaneSelector {
   const KeyMaker<Key> maker_;
   Worker& worker_;
   Row rows_[kRows];
-  alignas(kLineBytes) Key keys_[kMaxLaneRowItems][kRows] = {};  // by position; in the end, positions by rank
+  // By position; in the end, positions by rank.
+  alignas(kLineBytes) Key keys_[kMaxLaneRowItems + kMostRisers][kRows] = {};
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 template <class Key>
 class PlaneSelector {
   using Counts = Vector<std::uint8_t>;
-  static constexpr int kPlanes = sizeof(Key), kPieceItems = kShuffleBytes / sizeof(Key);
+  static constexpr int kPlanes = sizeof(Key);
 
  public:
   static constexpr int kRows = kVectorBytes;
@@ -34,7 +34,7 @@ class PlaneSelector {
       lasts[kLaneOf[row]] = std::max<int>(rows[row].length - 1, 0);
     }
     worker_.advance(count * (n + 1));
-    const int room = n + kPieceItems;  // for whole pieces
+    const int room = n + kPieceItems<Key>;  // for whole pieces
     planes_ = reinterpret_cast<Bytes*>(memory_.reserve((kPlanes + 2) * room * kRows));
     digits_ = planes_ + kPlanes * room, racing_ = digits_ + room;
     const bool are_even = strays == 0 && !problem.segmented;
@@ -60,8 +60,8 @@ class PlaneSelector {
  private:
   // The row in each lane, which is where splitting a run of kRows keys leaves it.
   static constexpr auto row_in = [](int lane) {
-    return lane / kShuffleBytes * kPieceItems + lane % kShuffleBytes / kPieceItems * kLanes<Key> +
-           lane % kPieceItems;
+    return lane / kShuffleBytes * kPieceItems<Key> + lane % kShuffleBytes / kPieceItems<Key> * kLanes<Key> +
+           lane % kPieceItems<Key>;
   };
 
   static constexpr auto kLaneOf = [] {
@@ -78,7 +78,7 @@ class PlaneSelector {
       maker_.make(items + position * stride, gap, count, keys, 2 * kRows * gap);
       Bytes bytes[kPlanes];
       for (int i = 0; i < kPlanes; ++i) bytes[i] = load<std::int8_t>(keys + i * kLanes<Key>);
-      split_records(bytes);
+      split_records<std::int8_t>(bytes);
       for (int i = 0; i < kPlanes; ++i) planes_[position * kPlanes + i] = bytes[i];
     }
   }
@@ -99,12 +99,13 @@ class PlaneSelector {
 
   void split_along(const Key* keys, int n) {
     Bytes* const planes = planes_;
-    for (int first = 0; first < n; first += kPieceItems) {
+    for (int first = 0; first < n; first += kPieceItems<Key>) {
       Bytes bytes[kShuffleBytes];
 #pragma GCC unroll 16
       for (int lane = 0; lane < kShuffleBytes; ++lane)
-        bytes[lane] = load_pieces(keys + row_in(lane) * n + first, kPieceItems * n);
-      split_records(bytes);
+        bytes[lane] = load_pieces<std::int8_t>(
+            [=](int64_t piece) { return keys + (row_in(lane) + piece * kPieceItems<Key>)*n + first; });
+      split_records<std::int8_t>(bytes);
 #pragma GCC unroll 16
       for (int i = 0; i < kShuffleBytes; ++i) planes[first * kPlanes + i] = bytes[i];
     }

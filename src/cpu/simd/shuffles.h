@@ -10,6 +10,8 @@ using Bytes = Vector<std::int8_t>;
 
 // Shuffles are quick within pieces of a vector that are this long.
 constexpr int kShuffleBytes = 16;
+template <class Key>
+constexpr int kPieceItems = kShuffleBytes / sizeof(Key);
 
 // Lane i of the result is lane Pick::source(i) of a and b laid end to end.
 template <class Key, class Pick, std::size_t... kLane>
@@ -31,11 +33,11 @@ struct Evens {
 };
 
 // Alternates between a and b, in one half of each of their pieces.
-template <int kHalf>
+template <class Key, int kHalf>
 struct Zip {
   static constexpr int source(int lane) {
-    const int place = lane % kShuffleBytes;
-    return lane - place + (kHalf * kShuffleBytes + place) / 2 + lane % 2 * kVectorBytes;
+    const int place = lane % kPieceItems<Key>;
+    return lane - place + (kHalf * kPieceItems<Key> + place) / 2 + lane % 2 * kLanes<Key>;
   }
 };
 
@@ -73,36 +75,36 @@ __attribute__((always_inline)) inline Vector<Narrow> narrowed(const Wide& wide, 
   }
 }
 
-// A vector whose pieces lie `stride` keys apart.
-template <class Key>
-Bytes load_pieces(const Key* keys, [[maybe_unused]] int64_t stride) {
+// A vector whose pieces come from address_of(0), address_of(1) and so on.
+template <class Key, class AddressOf>
+__attribute__((always_inline)) inline Vector<Key> load_pieces(AddressOf address_of) {
 #if PYTOPK_VECTOR_BYTES == 16
-  return load<std::int8_t>(keys);
+  return load<Key>(address_of(0));
 #else
   auto pair = [=](int i) {
-    return _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(keys + (i + 1) * stride),
-                               reinterpret_cast<const __m128i*>(keys + i * stride));
+    return _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(address_of(i + 1)),
+                               reinterpret_cast<const __m128i*>(address_of(i)));
   };
 #if PYTOPK_VECTOR_BYTES == 32
-  return Bytes(pair(0));
+  return Vector<Key>(pair(0));
 #else
-  return Bytes(_mm512_inserti64x4(_mm512_castsi256_si512(pair(0)), pair(2), 1));
+  return Vector<Key>(_mm512_inserti64x4(_mm512_castsi256_si512(pair(0)), pair(2), 1));
 #endif
 #endif
 }
 
-// Takes the same piece of all the vectors as 16 records of kCount bytes, and leaves byte i of each record in
+// Takes the same piece of all the vectors as records of kCount items, and leaves item i of each record in
 // vector i.
-template <int kCount>
-__attribute__((always_inline)) inline void split_records(Bytes (&vectors)[kCount]) {
+template <class Key, int kCount>
+__attribute__((always_inline)) inline void split_records(Vector<Key> (&vectors)[kCount]) {
   if constexpr (kCount > 1) {
 #pragma GCC unroll 4
-    for (int records = 1; records < kShuffleBytes; records *= 2) {
-      Bytes zipped[kCount];
+    for (int records = 1; records < kPieceItems<Key>; records *= 2) {
+      Vector<Key> zipped[kCount];
 #pragma GCC unroll 8
       for (int i = 0; i < kCount / 2; ++i) {
-        zipped[2 * i] = shuffle<std::int8_t, Zip<0>>(vectors[i], vectors[i + kCount / 2]);
-        zipped[2 * i + 1] = shuffle<std::int8_t, Zip<1>>(vectors[i], vectors[i + kCount / 2]);
+        zipped[2 * i] = shuffle<Key, Zip<Key, 0>>(vectors[i], vectors[i + kCount / 2]);
+        zipped[2 * i + 1] = shuffle<Key, Zip<Key, 1>>(vectors[i], vectors[i + kCount / 2]);
       }
 #pragma GCC unroll 16
       for (int i = 0; i < kCount; ++i) vectors[i] = zipped[i];
