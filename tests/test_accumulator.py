@@ -40,7 +40,9 @@ def test_any_chunks_in_any_order(device, data):
 @pytest.mark.parametrize(
     "kind", ["normal", "ascending", "descending", "equal", "mostly_minus_inf", "specials"]
 )
-@pytest.mark.parametrize(("rows", "length", "k"), [(5, 900, 7), (3, 20_000, 300), (1, 60_000, 7000)])
+@pytest.mark.parametrize(
+    ("rows", "length", "k"), [(5, 900, 7), (1, 13_000, 9), (3, 20_000, 300), (1, 60_000, 7000)]
+)
 def test_later_chunks_are_held_to_the_best_so_far(device, dtype, kind, rows, length, k):
     x = make((rows, 4 * length + 3), dtype, kind)
     first, second, third, fourth = cut(x, [length] * 3)

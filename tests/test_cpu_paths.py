@@ -62,6 +62,15 @@ def test_tiny_rows_in_lanes(dtype):
                 CPU.check(view, k, index_dtype="int32" if n == 5 else "int64", **order)
 
 
+@each_size
+def test_lanes_of_every_length(dtype):
+    for n, order in zip([*range(1, 36), 127, 128], cycle(all_orderings(dtype))):
+        x = make((67, n), dtype, ("two_values", "specials", "normal")[n % 3])
+        for k in {1, min(2, n), min(3, n), min(n, 12)}:
+            CPU.check(x, k, **order)
+        Rows(CPU, x, lengths=integers(67, 0, n), **order).check_topk(min(4, n))
+
+
 @pytest.mark.parametrize("dtype", [*ONE_OF_EACH_SIZE, np.dtype("float64")], ids=str)
 def test_the_kth_in_planes_of_every_length(dtype):
     lengths = [*range(1, 70), 127, 128, 129, 254, 255, 256, 257]
@@ -107,6 +116,30 @@ def test_argmax_and_surveys_by_blocks(dtype, kind):
     for n, k in [(64, 1), (257, 1), (1024, 1), (3001, 1), (3001, 2), (20_033, 19)]:
         for order in orderings(dtype):
             CPU.check(make((3, n), dtype, kind, seed=n), k, **order)
+
+
+@each_size
+@pytest.mark.parametrize("row_bytes", [2000, 2008, 8192, 8200, 49_152, 66_056, 2**18 + 8, 600_000])
+def test_the_first_of_tied_winners_in_any_stream(dtype, row_bytes):
+    """Streams read some later items before earlier ones."""
+    n = row_bytes // dtype.itemsize
+    x, rng = np.zeros((12, n), dtype), np.random.default_rng(n)
+    x[np.arange(10)[:, None], rng.integers(0, n, (10, 4))] = 1
+    x[10, -1] = 1
+    for view in (x, x[:, ::-1]):
+        for k in (1, 3):
+            CPU.check(view, k)
+
+
+@each_size
+@pytest.mark.parametrize("kind", ["normal", "two_values", "ascending", "specials"])
+def test_rows_that_are_sifted_in_streams(dtype, kind):
+    """Narrow items are streamed only from a large input, here one row many times."""
+    row = make(2**21 // dtype.itemsize + 77, dtype, kind)
+    x = np.broadcast_to(row, (16 if dtype.itemsize < 4 else 1, len(row)))
+    for k, order in zip((5, 1500), orderings(dtype), strict=False):
+        expected = pytopk.TopK(*(np.tile(part, (len(x), 1)) for part in CPU.oracle(row, k, -1, **order)))
+        CPU.check_call(pytopk.topk, expected, None, x=x, k=k, **order)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint32", "float64", "int64"])

@@ -15,8 +15,9 @@ using std::int64_t;
 constexpr double kDeviations = 2.8;
 constexpr int64_t kShortRowBytes = 1 << 15;      // their keys stay in the L1 cache
 constexpr int64_t kMostSurveyedBytes = 1 << 20;  // their blocks are still in some cache
-constexpr int64_t kLeastDigitItems = 256;        // repay a sample
-constexpr int64_t kMostDigitItems = 1 << 18;     // their digits stay in the L2 cache
+constexpr int64_t kMostCachedBytes = 1 << 25;
+constexpr int64_t kLeastDigitItems = 256;     // repay a sample
+constexpr int64_t kMostDigitItems = 1 << 18;  // their digits stay in the L2 cache
 constexpr int kMaxSlices = 8;  // each searches the whole list, which soon costs more than it shares out
 constexpr int kMaxGroups = 16384;
 constexpr int kMaxColumnGroups = 128;
@@ -49,6 +50,18 @@ int64_t ahead_bytes(const Problem& problem, const RowPlan& row) {
   const bool has_next = problem.rank > 0 && std::abs(problem.dims[0].input_stride) >= kAheadBytes;
   return gains && has_next && row.n * problem.type.size <= 1 << 17 ? problem.dims[0].input_stride
                                                                    : kAheadBytes;
+}
+
+int span_bytes(const Problem& problem, const RowPlan& row, int64_t part_items) {
+  const int size = problem.type.size;
+  // Candidates are copied after each span, and many are quicker to copy from the L1 cache.
+  if (2 * row.k * block_items(size) > row.n) return kTileBytes;
+  // Narrow items take longer to sift than to read from a cache.
+  if (size < 4 && double(problem.rows) * row.n * size < kMostCachedBytes) return kTileBytes;
+  if (row.survey != Survey::Sample) return kSpanBytes;
+  // A sampled floor may have to rise, and the rest of a span is then sifted again.
+  const int64_t bytes = std::min<int64_t>(part_items * size / 16 / kTileBytes * kTileBytes, kSpanBytes);
+  return bytes < kSpanBytes / 2 ? kTileBytes : bytes;
 }
 
 void plan_bracket(const Problem& problem, RowPlan& row) {
@@ -113,6 +126,7 @@ void plan_scan(const Problem& problem, RowPlan& row) {
     row.sampling = row_sampling(n, k, size);
     keys = row.sampling.groups;
   }
+  row.span_bytes = span_bytes(problem, row, part_items);
   row.survey_keys = 2 * (keys + kPaddingItems);
 }
 
@@ -139,7 +153,7 @@ int sharing_threads(const Problem& problem, Team team, int64_t n, int64_t k) {
 }
 
 RowPlan plan_row(const Problem& problem, int64_t n, int64_t k, Team team, Fault fault) {
-  RowPlan row{Strategy::Rows, Survey::Keys, fault, 1, 1, n, k};
+  RowPlan row{Strategy::Rows, Survey::Keys, fault, 1, 1, kTileBytes, n, k};
   if (team.size > 1) row.parts = sharing_threads(problem, team, n, k);
   if (suits_bracket(problem, n, k)) {
     row.strategy = Strategy::Bracket;

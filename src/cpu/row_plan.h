@@ -12,6 +12,12 @@ inline constexpr int kTileBytes = 4096;   // of items, sifted at a time
 inline constexpr int kPaddingItems = 64;  // that loops may run past the end of a buffer
 inline constexpr int kAheadBytes = 8192;  // in flight from memory, which hides its latency
 
+// A core reads memory about 1.4 times as fast in several streams as in one, if each is over a page long.
+inline constexpr int kStreams = 8;
+constexpr bool are_streamed(std::int64_t bytes) { return bytes >= kStreams * 6144; }
+
+inline constexpr int kSpanBytes = 1 << 18;  // read in streams at a time; they stay in the L2 cache
+
 // The least work that pays for starting and joining a thread.
 inline constexpr double kNanosecondsPerThread = 120e3;
 
@@ -66,8 +72,9 @@ struct RowPlan {
   Strategy strategy;  // of a row by itself: Argmax, Rows, Parts or Bracket
   Survey survey;
   Fault fault;
-  int parts;   // threads that share the row
-  int slices;  // of the ranks, that threads sort apart
+  int parts;       // threads that share the row
+  int slices;      // of the ranks, that threads sort apart
+  int span_bytes;  // of packed items, the most that a scan sifts at a time
   std::int64_t n, k;
   std::int64_t survey_keys;    // the room that it needs
   std::int64_t ahead_bytes;    // how far ahead of a scan memory is fetched

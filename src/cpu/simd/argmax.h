@@ -1,4 +1,5 @@
-// k = 1, in one pass that keeps only the chunk with the greatest key, and a second look at that chunk.
+// k = 1. One pass keeps the chunk with the greatest key, and a second finds its place in that chunk. A short
+// row needs only the second.
 #pragma once
 
 #include "cpu/simd/keys.h"
@@ -8,61 +9,106 @@
 namespace pytopk::cpu {
 namespace {
 
+// Each lane's greatest key among some numbered vectors, and the least number that has it.
+template <class Key>
+struct Leaders {
+  Vector<Key> keys, numbers;
+
+  Leaders() : keys(splat(kLeast<Key>)), numbers{} {}
+
+  void add_in_order(Vector<Key> others, Vector<Key> number) {
+    numbers = others > keys ? number : numbers;
+    keys = greater_of(others, keys);
+  }
+
+  void add(Vector<Key> others, Vector<Key> number) {
+    numbers = (others == keys) & (number < numbers) ? number : numbers;
+    add_in_order(others, number);
+  }
+
+  struct First {
+    Key key;
+    int64_t number, lane;
+  };
+
+  First first() const {
+    const Key key = reduce<Key>(keys, greater_of);
+    const auto tied = keys == key ? numbers : splat(kGreatest<Key>);
+    const Key number = reduce<Key>(tied, lesser_of);
+    return {key, number, __builtin_ctzll(lane_bits<Key>(Vector<Key>(tied == number)))};
+  }
+};
+
 // For rows of at least a vector.
 template <class Key>
 class Argmax {
-  static constexpr int kChunkItems = 1024 / sizeof(Key);
-
  public:
   Argmax(const Problem& problem, const RowPlan&, Worker& worker) : maker_(problem), worker_(worker) {}
 
   void select(const RaggedRow& row) {
     int64_t position;
-    maker_.with_encoder([&](auto keys_of) { position = find(row, keys_of); });
+    maker_.with_encoder([&](auto keys_of) {
+      const bool is_short = row.length <= kMostShortItems;
+      const int64_t start = is_short ? 0 : find_best_chunk(row, keys_of);
+      const int count = is_short ? row.length : kChunkItems;
+      position = start + find_in_short(maker_.packed(row, start, count, spare_), count, keys_of);
+      worker_.advance(count);
+    });
     store_only<Key>(maker_.problem, row, position);
   }
 
  private:
-  // A short row's chunks are shortened alike, so that its last repeats little.
-  static int chunk_items(int64_t n) {
-    if (n <= kChunkItems || n > 16 * kChunkItems) return std::min<int64_t>(n, kChunkItems);
-    const unsigned chunks = divide_up(n, kChunkItems);
-    return (unsigned(n - 1) / (chunks * kLanes<Key>)+1) * kLanes<Key>;
+  static constexpr int kChunkBytes = 512, kChunkItems = kChunkBytes / sizeof(Key);
+  // So that any lane can hold the numbers of a short row's vectors, and of a span's chunks.
+  static constexpr int kMostShortItems = sizeof(Key) == 1 ? 2000 : 2 * kTileItems<Key>;
+  static constexpr int kSpan = std::min<int64_t>(kSpanBytes / kChunkBytes, kGreatest<Key>) * kChunkItems;
+
+  // The start of the first chunk with the greatest key. The last chunk overlaps the one before.
+  template <class KeysOf>
+  __attribute__((noinline)) int64_t find_best_chunk(const Row& row, KeysOf keys_of) {
+    const Key unbeatable = maker_.rule.nan_wins() ? maker_.nan_key() : kGreatest<Key>;
+    const int64_t most_span = maker_.are_packed() ? kSpan : kTileItems<Key>;
+    // Bytes often have the unbeatable key early on.
+    int64_t span = sizeof(Key) == 1 ? 2 * kChunkItems : most_span, winner = 0;
+    Key greatest = kLeast<Key>;
+    for (int64_t next = 0; next < row.length && greatest != unbeatable; next += span, span = most_span) {
+      const int64_t start = std::min(next, row.length - kChunkItems);
+      const int64_t count = std::min(span, row.length - start);
+      const char* const items = maker_.packed(row, start, count, spare_);
+      auto first_of = [=](int64_t chunk) { return std::min(chunk * kChunkItems, count - kChunkItems); };
+      Leaders<Key> leaders;
+      read_blocks<kChunkBytes>(items, divide_up(count, kChunkItems), kAheadBytes, [&](int64_t chunk) {
+        leaders.add(greatest_keys<Key, kChunkItems>(items + first_of(chunk) * sizeof(Key), keys_of),
+                    splat<Key>(chunk));
+      });
+      if (const auto best = leaders.first(); best.key > greatest)
+        greatest = best.key, winner = start + first_of(best.number);
+      worker_.advance(count);
+    }
+    return winner;
   }
 
-  // The last chunk, and the last vector of a chunk, overlap the one before.
+  // The last vector overlaps the one before.
   template <class KeysOf>
-  int64_t find(const Row& row, KeysOf keys_of) {
-    const int count = chunk_items(row.length);
-    const int64_t last_vector = (count - kLanes<Key>)*sizeof(Key), last_start = row.length - count;
-    const Key unbeatable = maker_.rule.nan_wins() ? maker_.nan_key() : kGreatest<Key>;
-    Key greatest = kLeast<Key>;
-    int64_t winning_start = 0, start = 0;
-    const char* items;
-    for (;; start = std::min(start + count, last_start)) {
-      items = maker_.packed(row, start, count, spare_);
-      auto best = keys_of(load<Key>(items + last_vector));
-#pragma GCC unroll 4
-      for (int64_t offset = 0; offset < last_vector; offset += kVectorBytes) {
-        prefetch(items, kAheadBytes + offset);
-        best = greater_of(best, keys_of(load<Key>(items + offset)));
-      }
-      const Key found = reduce<Key>(best, greater_of);
-      winning_start = found > greatest ? start : winning_start;
-      greatest = std::max(greatest, found);
-      worker_.advance(count);
-      if (start == last_start || greatest == unbeatable) break;
-    }
-    if (winning_start != start) items = maker_.packed(row, winning_start, count, spare_);
-    for (int64_t offset = 0;; offset = std::min(offset + kVectorBytes, last_vector)) {
-      const uint64_t lanes = reaching_bits<Key>(keys_of(load<Key>(items + offset)), splat(greatest));
-      if (lanes != 0) return winning_start + offset / sizeof(Key) + __builtin_ctzll(lanes);
-    }
+  static int64_t find_in_short(const char* items, int64_t count, KeysOf keys_of) {
+    Leaders<Key> leaders;
+    Vector<Key> number{};
+    auto add = [&](int64_t first) {
+      prefetch(items, kAheadBytes + first * sizeof(Key));
+      leaders.add_in_order(keys_of(load<Key>(items + first * sizeof(Key))), number);
+      number += 1;
+    };
+    const int64_t last = count - kLanes<Key>;
+#pragma GCC unroll 2
+    for (int64_t first = 0; first < last; first += kLanes<Key>) add(first);
+    add(last);
+    const auto best = leaders.first();
+    return std::min(best.number * kLanes<Key>, last) + best.lane;
   }
 
   const KeyMaker<Key> maker_;
   Worker& worker_;
-  Key spare_[kChunkItems];
+  Key spare_[std::max(kTileItems<Key>, kMostShortItems)];
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 // floating-point instruction is used, so flush-to-zero cannot change the order.
 #pragma once
 
-#include "cpu/simd/vectors.h"
+#include "cpu/simd/streams.h"
 
 namespace pytopk::cpu {
 namespace {
@@ -17,6 +17,16 @@ Key load_item(const void* address) {
 template <class Key>
 Key swap_bytes(Key item) {
   return __builtin_bswap64(item) >> (64 - 8 * sizeof(Key));
+}
+
+// The greatest key in each lane, of kCount packed items.
+template <class Key, int kCount, class KeysOf>
+__attribute__((always_inline)) inline Vector<Key> greatest_keys(const char* items, KeysOf keys_of) {
+  auto best = keys_of(load<Key>(items));
+#pragma GCC unroll 32
+  for (int first = kLanes<Key>; first < kCount; first += kLanes<Key>)
+    best = greater_of(best, keys_of(load<Key>(items + first * sizeof(Key))));
+  return best;
 }
 
 template <class Key>
@@ -38,12 +48,16 @@ class KeyMaker {
     convert_in_place(keys, count);
   }
 
+  bool are_packed() const {
+    return problem.axis.input_stride == sizeof(Key) && !problem.type.byte_swapped &&
+           !problem.dims_number_items;
+  }
+
   // A row's items from `start` on, packed and in the machine's byte order: where they lie, or else in
   // `spare`.
   __attribute__((always_inline)) const char* packed(const Row& row, int64_t start, int count,
                                                     Key* spare) const {
-    if (problem.axis.input_stride == sizeof(Key) && !problem.type.byte_swapped && !problem.dims_number_items)
-      return row.items + start * sizeof(Key);
+    if (are_packed()) return row.items + start * sizeof(Key);
     gather(row, start, count, spare);
     return reinterpret_cast<const char*>(spare);
   }
@@ -82,16 +96,10 @@ class KeyMaker {
   template <int kBlock>
   void find_maxima(const char* items, int count, Key* maxima, int64_t ahead) const {
     with_encoder([=](auto keys_of) {
-      for (int64_t block = 0; block < count / kBlock; ++block) {
-        const char* const start = items + block * kBlock * sizeof(Key);
-        auto best = keys_of(load<Key>(start));
-#pragma GCC unroll 32
-        for (unsigned offset = 0; offset < kBlock * sizeof(Key); offset += kVectorBytes) {
-          if (offset % kLineBytes == 0) prefetch(start, ahead + offset);
-          if (offset > 0) best = greater_of(best, keys_of(load<Key>(start + offset)));
-        }
-        store(maxima + block * kLanes<Key>, best);
-      }
+      read_blocks<kBlock * sizeof(Key)>(items, count / kBlock, ahead, [=](int64_t block) {
+        store(maxima + block * kLanes<Key>,
+              greatest_keys<Key, kBlock>(items + block * kBlock * sizeof(Key), keys_of));
+      });
     });
   }
 
@@ -139,6 +147,7 @@ class KeyMaker {
     }
     if (sizeof(Key) == 1 || !rule.is_float()) return work([=](Vector<Key> item) { return item ^ flip; });
     work([=](Vector<Key> item) {
+      hold_in_register(item);
       const auto magnitude = item & kGreatest<Key>;
       return magnitude > infinity ? splat(of_nan) : with_sign<Key>(magnitude, item ^ flip);
     });

@@ -1,9 +1,8 @@
 // The floor and the scan of a row.
 #pragma once
 
-#include "cpu/simd/keys.h"
+#include "cpu/simd/item_sieve.h"
 #include "cpu/simd/list.h"
-#include "cpu/simd/sieve.h"
 
 namespace pytopk::cpu {
 namespace {
@@ -51,7 +50,8 @@ class Scanner {
 
   // Lists all that reach the given floor. Gives up, and returns false, if a survey would do better.
   bool list_from_given_floor(const Row& row, List<Key, Position>& list) {
-    return fill_from_items(row, 0, plan_.n, given_floor(row), 2 * plan_.k + 16, list, false) == plan_.n;
+    return fill_from_items(row, 0, plan_.n, given_floor(row), 2 * plan_.k + 16, list, most_span(), false) ==
+           plan_.n;
   }
 
   // A likely lower bound of the k-th key. Any value is safe: a poor one costs time.
@@ -70,15 +70,17 @@ class Scanner {
   // survey is a sample, it must be the whole row that find_floor last had.
   void scan(const Row& row, int64_t begin, int64_t end, Key floor, List<Key, Position>& list) {
     list.count = 0;
+    int64_t span = most_span();
     for (int64_t start = begin, limit = plan_.tie_limit; start < end; limit = plan_.list_limit) {
-      start = plan_.survey == Survey::Keys
-                  ? fill_from_keys(start, floor, limit, list)
-                  : fill_from_items(row, start, end, floor, limit, list, plan_.survey == Survey::Blocks);
+      start = plan_.survey == Survey::Keys ? fill_from_keys(start, floor, limit, list)
+                                           : fill_from_items(row, start, end, floor, limit, list, span,
+                                                             plan_.survey == Survey::Blocks);
       if (start == end) return;
       // Once k items reach the floor, later ones must exceed it.
       if (list.count >= plan_.list_limit) {
         worker_.count(Fallback::Tightening);
         floor = list.cut(plan_.k, worker_);
+        span = kTileItems<Key>;  // a cut wastes the rest of a span, and more may follow
       }
       if (floor == kGreatest<Key>) return;
       ++floor;
@@ -90,6 +92,8 @@ class Scanner {
     worker_.count(Fallback::Rescan);
     scan(row, 0, plan_.n, kLeast<Key>, list);
   }
+
+  int64_t most_span() const { return (maker_.are_packed() ? plan_.span_bytes : kTileBytes) / sizeof(Key); }
 
   // Both scan until the list reaches `limit`, and return where they stopped.
   int64_t fill_from_keys(int start, Key floor, int64_t limit, List<Key, Position>& list) const {
@@ -108,22 +112,26 @@ class Scanner {
     return start;
   }
 
+  // Sifts `span` items at first, and then more at a time. With `skips`, only the blocks that matter.
   int64_t fill_from_items(const Row& row, int64_t start, int64_t end, Key floor, int64_t limit,
-                          List<Key, Position>& list, bool skips) {
+                          List<Key, Position>& list, int64_t span, bool skips) {
     const ItemSieve<Key> sieve(maker_, floor);
-    const int64_t first_new = list.count;
-    while (start < end && list.count < limit) {
+    const int64_t first_new = list.count, most_span = this->most_span();
+    for (; start < end && list.count < limit; span = std::min(2 * span, most_span)) {
       if (skips && (start = next_block(row, start, floor)) == end) break;
+      const int64_t rest = std::min(end - start, skips ? kBlockItems - start % kBlockItems : span);
+      const bool streams = are_streamed(rest * sizeof(Key));
       // The sieve reads whole words of items, so a last, partial word is copied.
-      const int64_t rest = end - start, most = skips ? kBlockItems - start % kBlockItems : kTileItems<Key>;
-      const int count = rest < kWordBits ? rest : std::min(most, rest & -kWordBits);
+      const int tile = rest < kWordBits ? rest : std::min<int64_t>(kTileItems<Key>, rest & -kWordBits);
+      const int count = streams ? rest & -kBlockItems : tile;
       const char* items = maker_.packed(row, start, count, tile_);
       if (count < kWordBits) items = static_cast<char*>(std::memmove(tile_, items, count * sizeof(Key)));
       Position* const positions = list.positions + list.count;
       Key* const listed = list.keys + list.count;
-      const int64_t ahead = skips ? 0 : plan_.ahead_bytes;
-      const Sifted sifted =
-          sieve.sift_items(items, count, ahead, Position(start), positions, limit - list.count);
+      const int64_t ahead = skips ? 0 : plan_.ahead_bytes, enough = limit - list.count;
+      const Sifted sifted = streams
+                                ? sieve.sift_span(items, count, Position(start), positions, enough)
+                                : sieve.sift_tile(items, count, ahead, Position(start), positions, enough);
       for (int i = 0; i < sifted.hits; ++i) {
         std::memcpy(listed + i, items + (positions[i] - start) * sizeof(Key), sizeof(Key));
       }
@@ -158,10 +166,9 @@ class Scanner {
                                                plan_.ahead_bytes);
     };
     const int64_t length = plan_.n / kBlockItems * kBlockItems;
-    for (int64_t start = 0; start < length; start += kTileItems<Key>) {
-      survey(start, std::min<int64_t>(kTileItems<Key>, length - start),
-             survey_.data() + start / kBlockItems * kLanes<Key>);
-    }
+    const int64_t most = maker_.are_packed() ? length : kTileItems<Key>;
+    for (int64_t start = 0; start < length; start += most)
+      survey(start, std::min(most, length - start), survey_.data() + start / kBlockItems * kLanes<Key>);
     if (length < plan_.n) survey(plan_.n - kBlockItems, kBlockItems, survey_.data() + whole_block_keys());
     worker_.advance(plan_.n);
   }

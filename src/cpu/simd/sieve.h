@@ -29,7 +29,6 @@ constexpr auto kSetBits = [] {
 
 constexpr int kMostSparseHits = 12;  // in a word. More are quicker to write a byte at a time
 
-// Writes first + i for each bit i that is set. The hits need padding.
 template <class Position>
 __attribute__((always_inline)) inline void write_dense_hits(uint64_t word, Position first, Position* hits) {
   if (word == ~uint64_t{0}) return std::iota(hits, hits + kWordBits, first);
@@ -44,41 +43,57 @@ __attribute__((always_inline)) inline void write_dense_hits(uint64_t word, Posit
   }
 }
 
-// Writes start + i for each of `count` items that passes, but stops at the end of a word once it has
-// `enough`. `passing(first, i)` gives a bit for each lane of the vector at first + i, up to a multiple of
-// kWordBits. The hits need padding.
+// Writes first + i for each bit i that is set, and returns the end of the hits. They need padding.
+template <class Position>
+__attribute__((always_inline)) inline Position* write_hits(uint64_t word, Position first, Position* hits) {
+  Position* const end = hits + __builtin_popcountll(word);
+  if (end - hits > kMostSparseHits) {
+    write_dense_hits(word, first, hits);
+    return end;
+  }
+  // Four at a time whether they exist or not, so that the loop's end is seldom a surprise.
+  do {
+    for (int i = 0; i < 4; ++i, word &= word - 1) *hits++ = first + __builtin_ctzll(word | uint64_t{1} << 63);
+  } while (word != 0);
+  return end;
+}
+
+// The bits of kWordBits items. `passing(first, i)` gives one for each lane of the vector at first + i.
+template <class Key, class Passing>
+__attribute__((always_inline)) inline uint64_t word_of(const Passing& passing, int64_t first) {
+  uint64_t word = 0;
+#pragma GCC unroll 32
+  for (int i = 0; i < kWordBits; i += kLanes<Key>) word |= passing(first, i) << i;
+  return word;
+}
+
+// Writes start + i for each bit i of the words that have a bit in `filled`, but stops at the end of a word
+// once it has `enough`. The words cover `count` items.
+template <class Position>
+__attribute__((always_inline)) inline Sifted write_words(const uint64_t* words, uint64_t filled, int count,
+                                                         Position start, Position* hits, int64_t enough) {
+  Position* next = hits;
+  for (; filled != 0; filled &= filled - 1) {
+    const int number = __builtin_ctzll(filled);
+    if (next - hits >= enough) return {int(next - hits), number * kWordBits};
+    next = write_hits<Position>(words[number], start + number * kWordBits, next);
+  }
+  return {int(next - hits), count};
+}
+
+// Likewise for those of up to a tile of items that pass. It tests a multiple of kWordBits.
 template <class Key, class Position, class Passing>
 Sifted sift(int count, Passing passing, Position start, Position* hits, int64_t enough = kTileBytes) {
   constexpr int kMaxWords = kTileItems<Key> / kWordBits;
   static_assert(kMaxWords <= kWordBits);
   uint64_t words[kMaxWords], filled = 0;
   for (int64_t w = 0; w * kWordBits < count; ++w) {
-    uint64_t word = 0;
-#pragma GCC unroll 32
-    for (int i = 0; i < kWordBits; i += kLanes<Key>) word |= passing(w * kWordBits, i) << i;
+    uint64_t word = word_of<Key>(passing, w * kWordBits);
     if (__builtin_expect(count < (w + 1) * kWordBits, false)) word &= ~(~uint64_t{0} << count % kWordBits);
     words[w] = word;
     filled |= uint64_t{word != 0} << w;
   }
-  // Four at a time whether they exist or not, so that the loop's end is seldom a surprise.
-  Position* next = hits;
-  for (; filled != 0; filled &= filled - 1) {
-    uint64_t word = words[__builtin_ctzll(filled)];
-    const int first = __builtin_ctzll(filled) * kWordBits;
-    if (next - hits >= enough) return {int(next - hits), first};
-    const Position base = start + first;
-    Position* slot = next;
-    next += __builtin_popcountll(word);
-    if (next - slot > kMostSparseHits) {
-      write_dense_hits(word, base, slot);
-      continue;
-    }
-    do {
-      for (int i = 0; i < 4; ++i, word &= word - 1)
-        *slot++ = base + __builtin_ctzll(word | uint64_t{1} << 63);
-    } while (word != 0);
-  }
-  return {int(next - hits), count};
+  return write_words(words, filled, count, start, hits, enough);
 }
 
 // A bit for each key that reaches its floor.
@@ -167,88 +182,6 @@ int64_t find_tie(const Key* keys, int64_t count, Tie<Key>& tie) {
   }
   return -1;
 }
-
-// Tests items without making their keys. Whatever the rule for NaN, the floats whose keys reach a floor form
-// two ranges of bit patterns, as do all items by magnitude. Each range takes an addition and a comparison.
-template <class Key>
-class ItemSieve {
-  using Unsigned = std::make_unsigned_t<Key>;
-  static constexpr Unsigned kSign = kLeast<Key>;
-
- public:
-  ItemSieve(const KeyMaker<Key>& maker, Key floor)
-      : has_ranges_(maker.rule.is_float() || maker.rule.by_magnitude()), flip_(maker.flip()), floor_(floor) {
-    if (has_ranges_) maker.rule.by_magnitude() ? set_for_magnitudes(maker) : set_for_floats(maker);
-  }
-
-  // As `sift`, for packed items in the machine's byte order. Meanwhile fetches those `ahead` bytes further
-  // on.
-  template <class Position>
-  Sifted sift_items(const char* items, int count, int64_t ahead, Position start, Position* hits,
-                    int64_t enough) const {
-    auto sift_by = [&](auto passing) {
-      auto load_and_test = [=](int64_t first, int i) {
-        const char* address = items + (first + i) * sizeof(Key);
-        if (i * sizeof(Key) % kLineBytes == 0) prefetch(address, ahead);
-        return passing(load<Key>(address));
-      };
-      return sift<Key>(count, load_and_test, start, hits, enough);
-    };
-    if (!has_ranges_) {
-      return sift_by([flip = flip_, floors = splat(floor_)](Vector<Key> item) {
-        return reaching_bits<Key>(item ^ flip, floors);
-      });
-    }
-    return sift_by([a = ranges_[0], b = ranges_[1]](Vector<Key> item) {
-      const auto bits = Vector<Unsigned>(item);  // so that the sums may wrap
-      return greater_bits<Key>(splat(a.end), Vector<Key>(bits + a.shift), splat(b.end),
-                               Vector<Key>(bits + b.shift));
-    });
-  }
-
- private:
-  // Adding `shift` takes the range's first pattern to the least signed integer.
-  struct Range {
-    Unsigned shift;
-    Key end;
-  };
-
-  static Range range(Unsigned first, Unsigned size) { return {Unsigned(kSign - first), Key(size ^ kSign)}; }
-
-  // The patterns run from 0 to infinity, through NaNs, from -0 to minus infinity, and through NaNs again.
-  void set_for_floats(const KeyMaker<Key>& maker) {
-    const Key infinity = maker.rule.template infinity<Unsigned>();
-    const Unsigned first_nan = infinity + 1, start = std::clamp<Key>(floor_, 0, first_nan);
-    const Unsigned negatives = floor_ > 0 ? 0 : 1 - std::max<Key>(floor_, -infinity);
-    if (maker.nan_key() >= floor_) {
-      ranges_[0] = range(start ^ flip_, kSign - start + negatives);
-      ranges_[1] = range((kSign + first_nan) ^ flip_, kSign - first_nan);
-    } else {
-      ranges_[0] = range(start ^ flip_, first_nan - start);
-      ranges_[1] = range(kSign ^ flip_, negatives);
-    }
-  }
-
-  // One range of magnitudes passes, with either sign.
-  void set_for_magnitudes(const KeyMaker<Key>& maker) {
-    const bool is_float = maker.rule.is_float();
-    const Key of_zero = maker.zero_key();
-    const Unsigned most = is_float ? maker.rule.template infinity<Unsigned>() : kSign;
-    const bool nan_passes = is_float && maker.nan_key() >= floor_;
-    Unsigned start = 0, end = nan_passes ? kSign : most + 1;
-    if (maker.problem.ordering.largest) {
-      if (floor_ > of_zero) start = std::min<Unsigned>(Unsigned(floor_) - Unsigned(of_zero), end);
-    } else if (!nan_passes) {
-      end = floor_ > of_zero ? 0 : std::min<Unsigned>(Unsigned(of_zero) - Unsigned(floor_), most) + 1;
-    }
-    ranges_[0] = range(start, end - start);
-    ranges_[1] = range(is_float ? kSign + start : 1 - end, end - start);
-  }
-
-  bool has_ranges_;
-  Key flip_, floor_;
-  Range ranges_[2] = {};
-};
 
 }  // namespace
 }  // namespace pytopk::cpu

@@ -26,6 +26,8 @@ constexpr int kLineItems = kLineBytes / sizeof(Key);
 template <class Key>
 constexpr int kTileItems = kTileBytes / sizeof(Key);
 template <class Key>
+constexpr int kSpanItems = kSpanBytes / sizeof(Key);
+template <class Key>
 constexpr Key kLeast = std::numeric_limits<Key>::min();
 template <class Key>
 constexpr Key kGreatest = std::numeric_limits<Key>::max();
@@ -40,6 +42,14 @@ Vector<Key> load(const void* address) {
 template <class Key>
 Vector<Key> load(const Key* address) {
   return load<Key>(static_cast<const void*>(address));
+}
+
+// Keeps the compiler from loading a vector again for each use, which is slow where it spans two cache lines.
+template <class Wide>
+void hold_in_register([[maybe_unused]] Wide& vector) {
+#if PYTOPK_VECTOR_BYTES > 16
+  asm("" : "+v"(vector));
+#endif
 }
 
 template <class Key>
