@@ -14,7 +14,10 @@ class LaneSelector {
  public:
   static constexpr int kRows = kLineItems<Key>;
 
-  LaneSelector(const Problem& problem, const RowPlan&, Worker& worker) : maker_(problem), worker_(worker) {}
+  LaneSelector(const Problem& problem, const RowPlan&, Worker& worker) : maker_(problem), worker_(worker) {
+    // Lanes without a row are ranked too.
+    std::memset(keys_, 0, std::min<int64_t>(problem.axis.extent, kMaxLaneRowItems) * kLineBytes);
+  }
 
   // Up to kRows full rows, from number `first` on.
   void select(int64_t first, int count) {
@@ -203,7 +206,7 @@ class LaneSelector {
   Worker& worker_;
   Row rows_[kRows];
   // By position; in the end, positions by rank.
-  alignas(kLineBytes) Key keys_[kMaxLaneRowItems + kMostRisers][kRows] = {};
+  alignas(kLineBytes) Key keys_[kMaxLaneRowItems + kMostRisers][kRows];
 };
 
 }  // namespace
