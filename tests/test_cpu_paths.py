@@ -134,9 +134,9 @@ def test_the_first_of_tied_winners_in_any_stream(dtype, row_bytes):
 @each_size
 @pytest.mark.parametrize("kind", ["normal", "two_values", "ascending", "specials"])
 def test_rows_that_are_sifted_in_streams(dtype, kind):
-    """Narrow items are streamed only from a large input, here one row many times."""
-    row = make(2**21 // dtype.itemsize + 77, dtype, kind)
-    x = np.broadcast_to(row, (16 if dtype.itemsize < 4 else 1, len(row)))
+    """Even a third of this row is. Narrow items are streamed only from a larger input."""
+    row = make(2**23 // dtype.itemsize + 77, dtype, kind)
+    x = np.broadcast_to(row, (4 if dtype.itemsize < 4 else 1, len(row)))
     for k, order in zip((5, 1500), orderings(dtype), strict=False):
         expected = pytopk.TopK(*(np.tile(part, (len(x), 1)) for part in CPU.oracle(row, k, -1, **order)))
         CPU.check_call(pytopk.topk, expected, None, x=x, k=k, **order)

@@ -39,8 +39,8 @@ bool packing_beats_columns(const Problem& problem) {
 // Loading and storing each item, and steps in vectors of about 32 bytes.
 double nanoseconds_per_lane_row(const Problem& problem, int n, int k) {
   const int size = problem.type.size;
-  const bool loads_vectors =
-      problem.dims[0].input_stride == size || (problem.axis.input_stride == size && n * size >= 16);
+  const bool loads_vectors = problem.dims[0].input_stride == size ||
+                             (problem.axis.input_stride == size && n * size >= kShuffleBytes);
   const double loading = loads_vectors ? 0.045 * size : std::max(0.35, 0.075 * size);
   const double time = 2 + loading * n + 0.7 * k * (2 * n - k) / 2 * size / 32;
   return problem.operation == Operation::Kth ? 1.4 * time : time + k;

@@ -12,6 +12,7 @@ namespace pytopk::cpu {
 inline constexpr int kMaxLaneRowItems = 128;   // positions fit the narrowest lanes
 inline constexpr int kMaxPlaneRowItems = 256;  // positions fit a byte
 inline constexpr int kMaxRunRowItems = 64;
+inline constexpr int kShuffleBytes = 16;  // the pieces of a vector, within which shuffles are quick
 
 // Gather, Scatter and Mark share out their work in pieces of about this size, which stay in the L2 cache.
 inline constexpr int kPieceBytes = 1 << 17;

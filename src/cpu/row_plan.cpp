@@ -15,9 +15,9 @@ using std::int64_t;
 constexpr double kDeviations = 2.8;
 constexpr int64_t kShortRowBytes = 1 << 15;      // their keys stay in the L1 cache
 constexpr int64_t kMostSurveyedBytes = 1 << 20;  // their blocks are still in some cache
-constexpr int64_t kMostCachedBytes = 1 << 25;
-constexpr int64_t kLeastDigitItems = 256;     // repay a sample
-constexpr int64_t kMostDigitItems = 1 << 18;  // their digits stay in the L2 cache
+constexpr int64_t kMostCachedBytes = 1 << 25;    // of a whole input, in the L3 cache
+constexpr int64_t kLeastDigitItems = 256;        // repay a sample
+constexpr int64_t kMostDigitItems = 1 << 18;     // their digits stay in the L2 cache
 constexpr int kMaxSlices = 8;  // each searches the whole list, which soon costs more than it shares out
 constexpr int kMaxGroups = 16384;
 constexpr int kMaxColumnGroups = 128;

@@ -8,7 +8,7 @@
 namespace pytopk::cpu {
 
 inline constexpr int kLineBytes = 64;     // of the cache, and of the widest vector
-inline constexpr int kTileBytes = 4096;   // of items, sifted at a time
+inline constexpr int kTileBytes = 4096;   // of items, that buffers on the stack hold
 inline constexpr int kPaddingItems = 64;  // that loops may run past the end of a buffer
 inline constexpr int kAheadBytes = 8192;  // in flight from memory, which hides its latency
 
@@ -77,10 +77,10 @@ struct RowPlan {
   int span_bytes;  // of packed items, the most that a scan sifts at a time
   std::int64_t n, k;
   std::int64_t survey_keys;    // the room that it needs
-  std::int64_t ahead_bytes;    // how far ahead of a scan memory is fetched
+  std::int64_t ahead_bytes;    // how far ahead of a scan memory is fetched, unless in streams
   std::int64_t tie_limit;      // a list this long takes no more ties with its floor
   std::int64_t list_limit;     // a list this long is cut to its best k
-  std::int64_t list_capacity;  // with what a tile may add to that, and padding
+  std::int64_t list_capacity;  // with room for a sift to end its word of items, and padding
   Sampling sampling;
   int rank_of_ceiling;  // Bracket: in the sample, of a likely upper bound of the k-th; 0 for none
   bool tries_digits;    // Bracket: before all that, a bisection on 16-bit digits of the whole row

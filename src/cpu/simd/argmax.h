@@ -4,7 +4,6 @@
 
 #include "cpu/simd/keys.h"
 #include "cpu/simd/results.h"
-#include "cpu/simd/sieve.h"
 
 namespace pytopk::cpu {
 namespace {
@@ -67,7 +66,7 @@ class Argmax {
   template <class KeysOf>
   __attribute__((noinline)) int64_t find_best_chunk(const Row& row, KeysOf keys_of) {
     const Key unbeatable = maker_.rule.nan_wins() ? maker_.nan_key() : kGreatest<Key>;
-    const int64_t most_span = maker_.are_packed() ? kSpan : kTileItems<Key>;
+    const int64_t most_span = maker_.most_at_once(kSpan);
     // Bytes often have the unbeatable key early on.
     int64_t span = sizeof(Key) == 1 ? 2 * kChunkItems : most_span, winner = 0;
     Key greatest = kLeast<Key>;

@@ -53,6 +53,11 @@ class KeyMaker {
            !problem.dims_number_items;
   }
 
+  // How many of the `wanted` items `packed` can give at once, if `spare` holds a tile.
+  int64_t most_at_once(int64_t wanted) const {
+    return are_packed() ? wanted : std::min<int64_t>(wanted, kTileItems<Key>);
+  }
+
   // A row's items from `start` on, packed and in the machine's byte order: where they lie, or else in
   // `spare`.
   __attribute__((always_inline)) const char* packed(const Row& row, int64_t start, int count,

@@ -44,10 +44,10 @@ class LaneQueues {
   };
 
   static uint64_t longer_than(const std::int16_t* lengths, int length) {
-    uint64_t word = 0;
-    for (int i = 0; i < kWordBits; i += kLanes<std::int16_t>)
-      word |= greater_bits<std::int16_t>(load(lengths + i), splat<std::int16_t>(length)) << i;
-    return word;
+    auto is_longer = [=](int64_t, int i) {
+      return greater_bits<std::int16_t>(load(lengths + i), splat<std::int16_t>(length));
+    };
+    return word_of<std::int16_t>(is_longer, 0);
   }
 
   void add(Queue& queue, const RaggedRow* rows, uint64_t members) {

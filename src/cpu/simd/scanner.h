@@ -93,7 +93,7 @@ class Scanner {
     scan(row, 0, plan_.n, kLeast<Key>, list);
   }
 
-  int64_t most_span() const { return (maker_.are_packed() ? plan_.span_bytes : kTileBytes) / sizeof(Key); }
+  int64_t most_span() const { return maker_.most_at_once(plan_.span_bytes / sizeof(Key)); }
 
   // Both scan until the list reaches `limit`, and return where they stopped.
   int64_t fill_from_keys(int start, Key floor, int64_t limit, List<Key, Position>& list) const {
@@ -166,7 +166,7 @@ class Scanner {
                                                plan_.ahead_bytes);
     };
     const int64_t length = plan_.n / kBlockItems * kBlockItems;
-    const int64_t most = maker_.are_packed() ? length : kTileItems<Key>;
+    const int64_t most = maker_.most_at_once(length);
     for (int64_t start = 0; start < length; start += most)
       survey(start, std::min(most, length - start), survey_.data() + start / kBlockItems * kLanes<Key>);
     if (length < plan_.n) survey(plan_.n - kBlockItems, kBlockItems, survey_.data() + whole_block_keys());

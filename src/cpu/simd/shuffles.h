@@ -8,8 +8,6 @@ namespace {
 
 using Bytes = Vector<std::int8_t>;
 
-// Shuffles are quick within pieces of a vector that are this long.
-constexpr int kShuffleBytes = 16;
 template <class Key>
 constexpr int kPieceItems = kShuffleBytes / sizeof(Key);
 

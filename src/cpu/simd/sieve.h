@@ -171,8 +171,8 @@ int64_t find_tie(const Key* keys, int64_t count, Tie<Key>& tie) {
     return Vector<Key>(load(keys + first) == wanted);
   };
   for (int64_t first = 0; first < count; first += kWordBits) {
-    uint64_t word = 0;
-    for (int i = 0; i < kWordBits; i += kVectorBytes) word |= true_bits<Key>(equal, first + i) << i;
+    uint64_t word =
+        word_of<std::int8_t>([&](int64_t at, int i) { return true_bits<Key>(equal, at + i); }, first);
     if (count - first < kWordBits) word &= ~(~uint64_t{0} << (count - first));
     if (tie.number <= __builtin_popcountll(word)) {
       for (; tie.number > 1; --tie.number) word &= word - 1;
