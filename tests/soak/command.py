@@ -13,7 +13,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytopk
-from soak import coverage, holders
+from soak import coverage, gauges, holders
 from soak.shifts import run_apart, run_shift
 
 
@@ -56,6 +56,7 @@ def _soak(options):
     for number in range(options.first, options.first + options.cases):
         by_library.setdefault(holders.library_of(number, device), []).append(number)
     problems, tally = [], Counter()
+    os.environ.update(gauges.ENVIRONMENT)
     with ThreadPoolExecutor(options.workers) as pool:
         shifts = [
             pool.submit(run_apart, name, device, numbers, start + options.seconds)

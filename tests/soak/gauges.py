@@ -15,6 +15,9 @@ from pytopk._cuda import keeper
 # a case, or of one object in five. The third is for what malloc does not see, such as the stacks of threads.
 ALLOWANCES = {"heap bytes": 2**19, "Python objects": 1000, "resident bytes": 2**26, "GPU bytes": 0}
 
+# A thread's own heap may keep 64 MiB of freed memory, which malloc_trim does not return.
+ENVIRONMENT = {"MALLOC_ARENA_MAX": "1"}
+
 _clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache  # before 3.13
 
 
